@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+
+#include "tomolith/compute/array.hpp"
+#include "tomolith/core/monitor.hpp"
+
+namespace tomolith {
+
+struct Center {
+  /// A search with less confidence than this has failed.
+  static constexpr double trusted = 0.5;
+
+  double column = 0;      ///< Of the rotation axis, at pixel centres.
+  double confidence = 0;  ///< From 0 to 1.
+};
+
+/// Finds the rotation axis of a parallel-beam scan that covers at least 170 degrees.
+/// `projections` are line integrals `(view, row, column)` of a few rows, in host memory, on whose device the
+/// search runs. `angles` are radians, in any order and with any spacing.
+Center find_center(View<const float> projections, std::span<const double> angles,
+                   Monitor& monitor = Monitor::silent());
+
+}  // namespace tomolith

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string_view>
+
+#include "tomolith/core/shape.hpp"
+
+namespace tomolith {
+
+/// How long work reports to its caller and is stopped. The library prints nothing itself.
+/// Any thread may call any method. This base class ignores everything and never cancels.
+class Monitor {
+ public:
+  virtual ~Monitor() = default;
+
+  /// `fraction` of the whole call, from 0 to 1, is done.
+  virtual void progress(double /*fraction*/) {}
+  /// A solver has finished iteration `number`, counted from 1, with this relative residual.
+  virtual void iteration(Index /*number*/, double /*residual*/) {}
+  /// Something was assumed or derived that the user did not state.
+  virtual void note(std::string_view /*text*/) {}
+  /// The result may not be what the user expects.
+  virtual void warn(std::string_view /*text*/) {}
+  virtual bool cancelled() { return false; }
+
+  /// Throws `Cancelled` if the caller asked to stop.
+  void check();
+
+  static Monitor& silent();
+};
+
+/// Shows a part of a job to the monitor of the whole: its progress fills `[from, to]`.
+class PartMonitor : public Monitor {
+ public:
+  PartMonitor(Monitor& whole, double from, double to) : whole_(whole), from_(from), to_(to) {}
+
+  void progress(double fraction) override { whole_.progress(from_ + fraction * (to_ - from_)); }
+  void iteration(Index number, double residual) override { whole_.iteration(number, residual); }
+  void note(std::string_view text) override { whole_.note(text); }
+  void warn(std::string_view text) override { whole_.warn(text); }
+  bool cancelled() override { return whole_.cancelled(); }
+
+ private:
+  Monitor& whole_;
+  double from_;
+  double to_;
+};
+
+}  // namespace tomolith

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "tomolith/core/codec.hpp"
+
+namespace tomolith {
+
+/// What the numbers in a projection mean.
+enum class Values {
+  counts,        ///< Detector counts: divided by the flats, then the logarithm.
+  transmission,  ///< The share of the beam that passed: only the logarithm.
+  attenuation,   ///< Line integrals of attenuation.
+  linear,        ///< Line integrals of any sign, such as phase or dark field.
+};
+
+inline Codec<Values> values_codec() {
+  return codec::choice<Values>({{"counts", Values::counts},
+                                {"transmission", Values::transmission},
+                                {"attenuation", Values::attenuation},
+                                {"linear", Values::linear}});
+}
+
+}  // namespace tomolith

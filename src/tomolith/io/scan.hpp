@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tomolith/core/options.hpp"
+#include "tomolith/io/stack.hpp"
+
+namespace tomolith {
+
+/// What a scan's file leaves out, or what is to be used in place of what it says.
+struct ScanOptions {
+  std::string dataset;
+  std::string flats;
+  std::string darks;
+  std::optional<Values> values;
+  std::string angles;
+  std::optional<double> arc;  ///< Radians.
+  bool endpoint = false;
+  std::optional<double> pixel_size;  ///< Millimetres.
+
+  void declare(Options& options);
+};
+
+/// A scan on disk. Opening it reads no image.
+struct Scan {
+  std::shared_ptr<const Reader> projections;  ///< `(view, row, column)`
+  std::shared_ptr<const Reader> flats;        ///< Null if there are none.
+  std::shared_ptr<const Reader> darks;        ///< Null if there are none.
+  /// The file's, overridden by the options. `angles` is empty or has one finite angle per view.
+  Metadata metadata;
+  /// For each of "projections", "flats", "darks", "angles", "pixel size", "center" and "values" that is
+  /// known, the field, file or option that it came from.
+  std::vector<std::pair<std::string, std::string>> sources;
+  /// What was assumed or left out in reading it, a short phrase each.
+  std::vector<std::string> notes;
+};
+
+/// A single image is a sinogram `(view, column)`, and opens as a scan of one row.
+Scan open_scan(const std::filesystem::path& path, const ScanOptions& options = {});
+
+}  // namespace tomolith

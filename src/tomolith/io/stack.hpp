@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tomolith/core/data_type.hpp"
+#include "tomolith/core/range.hpp"
+#include "tomolith/core/values.hpp"
+
+namespace tomolith {
+
+/// What a file says about its samples. Every writer records all of it, and every reader gives it back.
+struct Metadata {
+  std::optional<std::array<double, 3>> voxel_size;  ///< Of a volume: `(z, y, x)` in millimetres.
+  std::optional<double> pixel_size;                 ///< Of projections, after any optics, in millimetres.
+  std::vector<double> angles;                       ///< One per view, in radians.
+  std::optional<double> center;                     ///< The detector column of the rotation axis.
+  std::optional<Values> values;
+  /// How the file was made, as names and values.
+  std::vector<std::pair<std::string, std::string>> settings;
+};
+
+/// A stack of equally sized frames. A single image is a stack of one.
+struct StackInfo {
+  Shape shape;
+  DataType type = DataType::float32;
+  Metadata metadata;
+};
+
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  virtual const StackInfo& info() const = 0;
+  /// The format and the place in the file, for people: "HDF5 /exchange/data".
+  virtual std::string description() const = 0;
+
+  /// Fills `out` with `(frames, rows, columns)` samples of `info().type`. The ranges are closed and have
+  /// step 1. Many threads may read at once, and a read uses no threads of its own.
+  virtual void read(std::span<const Index> frames, Range rows, Range columns, std::byte* out) const = 0;
+  /// The same, converted to float32.
+  void read_float(std::span<const Index> frames, Range rows, Range columns, float* out) const;
+};
+
+/// Output appears under its name only on `commit`. A writer destroyed before that leaves nothing behind.
+class Writer {
+ public:
+  virtual ~Writer() = default;
+
+  /// Writes `count` whole frames from `first`. Many threads may write at once, in any order.
+  virtual void write(Index first, Index count, const std::byte* samples) = 0;
+  /// Throws unless every frame was written.
+  virtual void commit() = 0;
+};
+
+struct WriterOptions {
+  bool overwrite = false;
+  /// In a folder, frame `i` goes to the file numbered `first_number + i * number_step`.
+  Index first_number = 0;
+  Index number_step = 1;
+  /// Stored beside the projections of a scan. Only HDF5 can hold them.
+  std::shared_ptr<const Reader> flats;
+  std::shared_ptr<const Reader> darks;
+};
+
+/// Opens a file, a folder of images or a pattern such as "proj_*.tif". `dataset` is a path inside HDF5.
+std::shared_ptr<const Reader> open_stack(const std::filesystem::path& path, const std::string& dataset = "");
+
+/// A reader over samples in memory, which `samples` keeps alive.
+std::shared_ptr<const Reader> memory_stack(StackInfo info, std::shared_ptr<const void> samples);
+
+/// The format follows the extension. A folder, or a name without an extension, gets one TIFF per frame.
+std::unique_ptr<Writer> create_stack(const std::filesystem::path& path, const StackInfo& info,
+                                     const WriterOptions& options = {});
+
+}  // namespace tomolith
