@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "tomolith/align/mirror.hpp"
+#include "tomolith/align/sinograms.hpp"
+
+namespace tomolith::align {
+
+/// Compares views with those half a turn later. Empty where the scan has too few of them.
+std::vector<Mirror> compare_opposite_views(const Sinograms& sinograms, std::span<const Octave> octaves);
+
+}  // namespace tomolith::align
