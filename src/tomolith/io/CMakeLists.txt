@@ -1,0 +1,16 @@
+# pkg-config names the serial HDF5, which needs no MPI. libtiff has error handlers per file since 4.5.
+pkg_search_module(hdf5 REQUIRED IMPORTED_TARGET GLOBAL hdf5-serial>=1.10.7 hdf5>=1.10.7)
+pkg_check_modules(tiff REQUIRED IMPORTED_TARGET GLOBAL libtiff-4>=4.5)
+pkg_check_modules(png REQUIRED IMPORTED_TARGET GLOBAL libpng)
+pkg_check_modules(cairo REQUIRED IMPORTED_TARGET GLOBAL cairo)
+find_package(nlohmann_json REQUIRED)
+
+tomolith_layer(io
+  SOURCES
+    angles.cpp file.cpp format.cpp output.cpp picture.cpp reader.cpp record.cpp samples.cpp scan.cpp series.cpp
+    hdf5.cpp hdf5_dataset.cpp hdf5_reader.cpp hdf5_writer.cpp
+    npy.cpp
+    png.cpp
+    tiff.cpp tiff_reader.cpp tiff_writer.cpp
+  USES core
+  LINKS PkgConfig::hdf5 PkgConfig::tiff PkgConfig::png PkgConfig::cairo nlohmann_json::nlohmann_json Threads::Threads)

@@ -41,6 +41,8 @@ class Reader {
   virtual const StackInfo& info() const = 0;
   /// The format and the place in the file, for people: "HDF5 /exchange/data".
   virtual std::string description() const = 0;
+  /// What was assumed or left out in opening it, such as gaps in a folder. A short phrase each.
+  virtual std::vector<std::string> notes() const { return {}; }
 
   /// Fills `out` with `(frames, rows, columns)` samples of `info().type`. The ranges are closed and have
   /// step 1. Many threads may read at once, and a read uses no threads of its own.
@@ -75,6 +77,9 @@ std::shared_ptr<const Reader> open_stack(const std::filesystem::path& path, cons
 
 /// A reader over samples in memory, which `samples` keeps alive.
 std::shared_ptr<const Reader> memory_stack(StackInfo info, std::shared_ptr<const void> samples);
+
+/// Whether the format that `create_stack` picks for `path` can hold flats and darks. The others refuse them.
+bool holds_flats(const std::filesystem::path& path);
 
 /// The format follows the extension. A folder, or a name without an extension, gets one TIFF per frame.
 std::unique_ptr<Writer> create_stack(const std::filesystem::path& path, const StackInfo& info,

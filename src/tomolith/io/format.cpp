@@ -1,0 +1,101 @@
+#include "tomolith/io/format.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "tomolith/core/error.hpp"
+#include "tomolith/io/samples.hpp"
+#include "tomolith/io/series.hpp"
+#include "tomolith/io/tiff.hpp"
+
+namespace tomolith {
+namespace io {
+
+Format tiff_format();
+Format png_format();
+Format hdf5_format();
+Format npy_format();
+
+std::span<const Format> formats() {
+  static const std::array all{tiff_format(), png_format(), hdf5_format(), npy_format()};
+  return all;
+}
+
+namespace {
+
+std::string known_formats() {
+  std::string list;
+  for (const Format& format : formats()) {
+    list += fmt::format("{}{} ({})", list.empty() ? "" : ", ", format.name, format.extensions.front());
+  }
+  return list;
+}
+
+const Format& format_of(const File& file) {
+  const std::string start = file.text(0, 16);
+  if (start.empty()) fail_damaged(file.name(), "it is empty");
+  for (const Format& format : formats()) {
+    if (std::ranges::any_of(format.signatures, [&](auto mark) { return start.starts_with(mark); }))
+      return format;
+  }
+  if (const Format* format = format_named(file.name())) return *format;
+  throw FileError(fmt::format("{} is in no format that can be read; convert it to one of {}",
+                              file.name().string(), known_formats()));
+}
+
+bool names_folder(const Path& path) {
+  std::error_code ignored;
+  return !path.has_extension() || std::filesystem::is_directory(path, ignored);
+}
+
+}  // namespace
+
+const Format* format_named(const Path& path) {
+  const std::string extension = extension_of(path);
+  for (const Format& format : formats()) {
+    if (std::ranges::count(format.extensions, extension) > 0) return &format;
+  }
+  return nullptr;
+}
+
+Contents open_file(const Path& path, const std::string& dataset) {
+  const Format& format = format_of(File(path));
+  if (!dataset.empty() && !format.has_datasets) {
+    throw InputError(fmt::format("{} is a {} file, which has no datasets; leave out --dataset", path.string(),
+                                 format.name));
+  }
+  return format.open(path, dataset);
+}
+
+}  // namespace io
+
+std::shared_ptr<const Reader> open_stack(const std::filesystem::path& path, const std::string& dataset) {
+  return io::open_selection(io::select_files(path, io::Role::projections), dataset).stack;
+}
+
+bool holds_flats(const std::filesystem::path& path) {
+  const io::Format* format = io::format_named(path);
+  return !io::names_folder(path) && format != nullptr && format->holds_flats;
+}
+
+std::unique_ptr<Writer> create_stack(const std::filesystem::path& path, const StackInfo& info,
+                                     const WriterOptions& options) {
+  if (path.empty()) throw InputError("the output needs a name");
+  if (!io::is_possible(info.shape, info.type)) {
+    throw InputError(fmt::format("cannot write {} with the shape {}", path.string(), to_string(info.shape)));
+  }
+  const io::Format* format = io::format_named(path);
+  const bool folder = io::names_folder(path);
+  if (!folder && format == nullptr) {
+    throw InputError(fmt::format(
+        "cannot write {}: {} is no known format; use {}, or end the name with / for a folder of slices",
+        path.string(), path.extension().string(), io::known_formats()));
+  }
+  if ((options.flats || options.darks) && !holds_flats(path)) {
+    throw InputError(fmt::format("{} cannot hold flats and darks; write to an .h5 file", path.string()));
+  }
+  return folder ? io::create_tiff_folder(path, info, options) : format->create(path, info, options);
+}
+
+}  // namespace tomolith

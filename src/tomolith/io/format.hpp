@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "tomolith/io/angles.hpp"
+#include "tomolith/io/file.hpp"
+#include "tomolith/io/reader.hpp"
+
+namespace tomolith::io {
+
+/// A stack, and what its file holds beside it.
+struct Contents {
+  SharedReader stack;
+  /// Unset where the file has none. They are opened on demand, so that an option can replace damaged ones.
+  /// They give null for a placeholder.
+  std::function<SharedReader()> flats;
+  std::function<SharedReader()> darks;
+  /// The angles as another program stored them, for a scan to check. Unset for those of the stack's metadata.
+  std::optional<StoredAngles> angles;
+  /// The field that "pixel size" or "center" came from, if it is not our own record.
+  std::map<std::string, std::string> sources;
+};
+
+/// A kind of file. Each is defined in a source file of its own and listed in `formats()`.
+struct Format {
+  std::string_view name;
+  std::vector<std::string_view> extensions;  ///< In lower case. The first is the usual one.
+  std::vector<std::string_view> signatures;  ///< What such a file starts with.
+  Contents (*open)(const Path& path, const std::string& dataset);
+  std::unique_ptr<Writer> (*create)(const Path& path, const StackInfo& info, const WriterOptions& options);
+  bool has_datasets = false;
+  bool holds_flats = false;
+};
+
+std::span<const Format> formats();
+/// The format that has the extension of `path`, or null.
+const Format* format_named(const Path& path);
+
+/// Opens one file, in the format of its signature or else its extension.
+Contents open_file(const Path& path, const std::string& dataset);
+
+}  // namespace tomolith::io

@@ -1,0 +1,134 @@
+#include "tomolith/io/output.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <random>
+
+#include "tomolith/core/error.hpp"
+#include "tomolith/io/samples.hpp"
+
+namespace tomolith::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+Path checked_target(const Path& target, Index bytes, bool overwrite) {
+  require_vacant(target, overwrite);
+  require_allowed_size(target, bytes);
+  return fs::absolute(target);
+}
+
+class ContiguousWriter final : public FrameWriter {
+ public:
+  ContiguousWriter(const Path& path, const StackInfo& info, bool overwrite, Index other_bytes,
+                   const std::function<Index(const Output&)>& lay_out)
+      : FrameWriter(path, info),
+        output_(path, bytes_of(info) + other_bytes, overwrite),
+        start_(lay_out(output_)) {}
+
+ private:
+  void store(Index first, Index count, const std::byte* samples) override {
+    output_.file().write(start_ + first * frame_bytes(), count * frame_bytes(), samples);
+  }
+  void finish() override { output_.commit(); }
+
+  Output output_;
+  Index start_;
+};
+
+}  // namespace
+
+void fail_existing(const Path& target) {
+  throw FileError(fmt::format("{} exists already; give --overwrite or another name", target.string()));
+}
+
+void require_vacant(const Path& target, bool overwrite) {
+  std::error_code failure;
+  if (!fs::exists(fs::symlink_status(target, failure))) {
+    if (failure == std::errc::filename_too_long) fail_writing(target, ENAMETOOLONG);
+    return;
+  }
+  if (const auto status = fs::status(target, failure); fs::exists(status) && !fs::is_regular_file(status)) {
+    throw FileError(fmt::format("{} exists and is not a regular file; choose another name", target.string()));
+  }
+  if (!overwrite) fail_existing(target);
+}
+
+bool move_into_place(const Path& from, const Path& target, bool overwrite) {
+  if (!overwrite) {
+    if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, target.c_str(), RENAME_NOREPLACE) == 0) return true;
+    // NFS and some others lack that flag, and leave only a look before the step.
+    std::error_code ignored;
+    if (fs::exists(fs::symlink_status(target, ignored))) return false;
+  }
+  if (std::rename(from.c_str(), target.c_str()) != 0) fail_writing(target, errno);
+  return true;
+}
+
+Temporary::Temporary(const Path& folder, const Path& target, Index bytes) {
+  const Path place = fs::absolute(folder.empty() ? "." : folder);
+  std::error_code failure;
+  if (!fs::is_directory(place, failure)) {
+    if (failure == std::errc::permission_denied) fail_writing(target, EACCES);
+    throw FileError(fmt::format("cannot write {}: there is no folder {}; create it first", target.string(),
+                                folder.string()));
+  }
+  // Some network file systems report a capacity of 0.
+  const fs::space_info space = fs::space(place, failure);
+  if (!failure && space.capacity > 0 && std::cmp_less(space.available, bytes)) {
+    throw FileError(fmt::format(
+        "cannot write {}: it needs {}, but the disk has {} free; free some space or write to another disk",
+        target.string(), format_bytes(bytes), format_bytes(static_cast<Index>(space.available))));
+  }
+  path_ = place / fmt::format(".{:.40}-{:08x}.partial", target.stem().string(), std::random_device()());
+}
+
+Temporary::~Temporary() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+Output::Output(const Path& target, Index bytes, bool overwrite)
+    : target_(checked_target(target, bytes, overwrite)),
+      overwrite_(overwrite),
+      temporary_(target.parent_path(), target, bytes),
+      file_(File::create(temporary_.path(), target)) {}
+
+void Output::commit() {
+  file_.close();
+  if (!move_into_place(temporary_.path(), target_, overwrite_)) fail_existing(file_.name());
+}
+
+FrameWriter::FrameWriter(Path target, const StackInfo& info)
+    : target_(std::move(target)), frame_bytes_(bytes_of(info) / info.shape.z), written_(info.shape.z) {}
+
+void FrameWriter::write(Index first, Index count, const std::byte* samples) {
+  if (committed_) throw InputError(fmt::format("{} is committed already", target_.string()));
+  if (count == 0) return;
+  Range{first, first + count}.within(std::ssize(written_), "frames");
+  store(first, count, samples);
+  std::fill_n(written_.begin() + first, count, true);
+}
+
+void FrameWriter::commit() {
+  if (committed_) return;
+  const auto missing = std::ranges::find_if(written_, [](const auto& flag) { return !flag; });
+  if (missing != written_.end()) {
+    throw FileError(fmt::format("{} is not whole: frame {} of {} was never written", target_.string(),
+                                missing - written_.begin(), written_.size()));
+  }
+  finish();
+  committed_ = true;
+}
+
+std::unique_ptr<Writer> contiguous_writer(const Path& target, const StackInfo& info, bool overwrite,
+                                          Index other_bytes,
+                                          const std::function<Index(const Output&)>& lay_out) {
+  return std::make_unique<ContiguousWriter>(target, info, overwrite, other_bytes, lay_out);
+}
+
+}  // namespace tomolith::io

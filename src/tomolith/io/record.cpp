@@ -1,0 +1,97 @@
+#include "tomolith/io/record.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "tomolith/core/error.hpp"
+#include "tomolith/core/version.hpp"
+
+namespace tomolith::io {
+namespace {
+
+using Json = nlohmann::json;
+
+/// JSON has no NaN, and stores null for it.
+double number(const Json& value) { return value.is_null() ? NAN : value.get<double>(); }
+
+Metadata parse(const Path& name, const Json& record) {
+  require_known_version(name, record.at("format").get<double>());
+  Metadata metadata;
+  if (record.contains("voxel_size_mm")) {
+    const Json& size = record["voxel_size_mm"];
+    metadata.voxel_size = {number(size.at(0)), number(size.at(1)), number(size.at(2))};
+  }
+  if (record.contains("pixel_size_mm")) metadata.pixel_size = number(record["pixel_size_mm"]);
+  if (record.contains("center")) metadata.center = number(record["center"]);
+  if (record.contains("values")) metadata.values = values_codec().parse(record["values"].get<std::string>());
+  if (record.contains("angles_rad")) {
+    for (const Json& angle : record["angles_rad"]) metadata.angles.push_back(number(angle));
+  }
+  if (record.contains("settings")) record["settings"].get_to(metadata.settings);
+  drop_placeholders(metadata);
+  return metadata;
+}
+
+}  // namespace
+
+void require_known_version(const Path& name, double version) {
+  if (version > record_version) {
+    throw FileError(
+        fmt::format("{} has metadata of format {}, but this release reads up to {}; update Tomolith",
+                    name.string(), version, record_version));
+  }
+}
+
+std::string to_record(const Metadata& metadata) {
+  Json record{{"format", record_version}, {"version", version()}};
+  if (metadata.voxel_size) record["voxel_size_mm"] = *metadata.voxel_size;
+  if (metadata.pixel_size) record["pixel_size_mm"] = *metadata.pixel_size;
+  if (metadata.center) record["center"] = *metadata.center;
+  if (metadata.values) record["values"] = values_codec().format(*metadata.values);
+  if (!metadata.angles.empty()) record["angles_rad"] = metadata.angles;
+  if (!metadata.settings.empty()) record["settings"] = metadata.settings;
+  // Readers of ImageJ's description search it for "name=", so no setting may look like that.
+  std::string text;
+  for (const char letter : record.dump(-1, ' ', true, Json::error_handler_t::replace)) {
+    text += letter == '=' ? "\\u003d" : std::string_view(&letter, 1);
+  }
+  return text;
+}
+
+Metadata from_record(const Path& name, std::string_view text) {
+  try {
+    return parse(name, Json::parse(text));
+  } catch (const Json::exception&) {
+    fail_damaged(name, "its metadata cannot be parsed");
+  } catch (const InputError& error) {
+    fail_damaged(name, fmt::format("in its metadata, {}", error.what()));
+  }
+}
+
+std::optional<double> millimetres_per(std::string_view unit) {
+  const std::string word = lower_case(std::string(unit));
+  // ImageJ escapes the micro sign, or writes it in Latin-1.
+  if (word.starts_with("micro") || word == "\\u00b5m" || word == "\xb5m") return 1e-3;
+  if (word.starts_with("nanomet")) return 1e-6;
+  if (word.starts_with("millimet")) return 1;
+  if (word.starts_with("centimet")) return 10;
+  if (word.starts_with("met")) return 1e3;
+  if (word.starts_with("angstrom") || word == "\\u00c5") return 1e-7;
+  try {
+    return codec::length().parse(fmt::format("1 {}", unit));
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+void drop_placeholders(Metadata& metadata) {
+  const auto is_length = [](double value) { return std::isfinite(value) && value > 0; };
+  if (metadata.voxel_size && !std::ranges::all_of(*metadata.voxel_size, is_length))
+    metadata.voxel_size.reset();
+  if (metadata.pixel_size && !is_length(*metadata.pixel_size)) metadata.pixel_size.reset();
+  if (metadata.center && !std::isfinite(*metadata.center)) metadata.center.reset();
+}
+
+}  // namespace tomolith::io

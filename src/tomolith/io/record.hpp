@@ -1,0 +1,24 @@
+#pragma once
+
+#include "tomolith/io/file.hpp"
+#include "tomolith/io/stack.hpp"
+
+namespace tomolith::io {
+
+/// The version of what files record. It grows only when a field changes its meaning.
+inline constexpr int record_version = 1;
+
+/// Throws for a record that a later release wrote.
+void require_known_version(const Path& name, double version);
+
+/// One line of ASCII JSON without "=", which is safe in any header.
+std::string to_record(const Metadata& metadata);
+Metadata from_record(const Path& name, std::string_view text);
+
+/// Millimetres per `unit` as files spell it, such as "microns". Nothing for "pixel" or an unknown word.
+std::optional<double> millimetres_per(std::string_view unit);
+
+/// Drops the sizes and the centre that cannot be real, such as the 0 that stands for an unset field.
+void drop_placeholders(Metadata& metadata);
+
+}  // namespace tomolith::io

@@ -1,0 +1,226 @@
+#include "tomolith/io/scan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tomolith/core/error.hpp"
+#include "tomolith/io/series.hpp"
+
+namespace tomolith {
+namespace {
+
+using io::Role;
+
+/// What `--flats` or `--darks` names.
+struct Reference {
+  Reference(const std::string& name, Role its_role) : role(its_role) {
+    if (name.empty()) return;
+    // "flats.h5:/entry/data" is a dataset in a file.
+    std::error_code ignored;
+    const auto colon = std::filesystem::exists(name, ignored) ? std::string::npos : name.rfind(":/");
+    if (colon != std::string::npos) dataset = name.substr(colon + 1);
+    selection = io::select_files(name.substr(0, colon), role);
+  }
+
+  bool given() const { return !selection.files.empty(); }
+  const char* kind() const { return role == Role::flats ? "flats" : "darks"; }
+  const std::function<io::SharedReader()>& own(const io::Contents& contents) const {
+    return role == Role::flats ? contents.flats : contents.darks;
+  }
+
+  /// Another scan lends its own flats or darks. Any other file is taken whole.
+  io::SharedReader open() const {
+    const io::Contents contents = io::open_selection(selection, dataset);
+    if (!dataset.empty() || (!contents.flats && !contents.darks)) return contents.stack;
+    if (io::SharedReader frames = own(contents) ? own(contents)() : nullptr) return frames;
+    throw InputError(
+        fmt::format("{0} is a scan without {1}; name the dataset, as in --{1} {0}:/exchange/data",
+                    selection.name.string(), kind()));
+  }
+
+  Role role;
+  io::Selection selection;
+  std::string dataset;
+};
+
+/// It stops at the first sample that is not, which in real flats is the first it reads.
+bool is_all_zero(const Reader& stack) {
+  const Shape shape = stack.info().shape;
+  const Index band = divide_up(1 << 20, shape.x);
+  std::vector<float> samples;
+  for (Index frame = 0; frame < shape.z; ++frame) {
+    for (Range rows{0, 1}; rows.begin < shape.y; rows = {rows.end, std::min(rows.end + band, shape.y)}) {
+      samples.resize(rows.size() * shape.x);
+      stack.read_float({&frame, 1}, rows, {0, shape.x}, samples.data());
+      if (std::ranges::any_of(samples, [](float sample) { return sample != 0; })) return false;
+    }
+  }
+  return true;
+}
+
+io::SharedReader open_reference(const Reference& reference, const io::Contents& contents, Scan& scan) {
+  if (!reference.given() && !reference.own(contents)) return nullptr;
+  io::SharedReader frames = reference.given() ? reference.open() : reference.own(contents)();
+  if (reference.role == Role::flats && (!frames || is_all_zero(*frames))) {
+    if (reference.given())
+      throw InputError(
+          fmt::format("the flats in {} are all zero; give others", reference.selection.name.string()));
+    scan.notes.emplace_back("the file's flats are all zero or empty, and count as absent");
+    return nullptr;
+  }
+  if (!frames) return nullptr;
+  const std::string source =
+      reference.given() ? fmt::format("{} ({})", reference.selection.name.string(), frames->description())
+                        : frames->description();
+  const Shape wanted = scan.projections->info().shape;
+  const Shape found = frames->info().shape;
+  // Beside a sinogram, an image is `(frame, column)`.
+  if (wanted.y == 1 && found.z == 1 && found.y > 1) frames = io::swap_frames_and_rows(frames);
+  if (frames->info().shape.y != wanted.y || found.x != wanted.x) {
+    throw InputError(fmt::format(
+        "the {0} in {1} are {2} x {3}, but the projections are {4} x {5}; give --{0} of that size",
+        reference.kind(), source, found.y, found.x, wanted.y, wanted.x));
+  }
+  scan.sources.emplace_back(reference.kind(), source);
+  for (const std::string& note : frames->notes())
+    scan.notes.push_back(fmt::format("{}: {}", reference.kind(), note));
+  return frames;
+}
+
+/// Lists often give the flats and darks at either end of a scan the angle at which it starts or ends.
+std::string surplus_hint(const std::vector<double>& angles, Index views) {
+  const auto differ = [](double a, double b) { return std::abs(a - b) > 2e-5; };
+  const Index first = std::adjacent_find(angles.begin(), angles.end(), differ) - angles.begin();
+  const Index end = angles.rend() - std::adjacent_find(angles.rbegin(), angles.rend(), differ);
+  if (end - first != views) return "";
+  return fmt::format(
+      " (it repeats its ends, as for flats and darks; entries {} to {}, counted from 1, would fit)",
+      first + 1, end);
+}
+
+void use_angles(const io::StoredAngles& stored, bool from_option, Scan& scan) {
+  const std::vector<double> angles = stored.radians();
+  const Index views = scan.projections->info().shape.z;
+  if (!from_option && views > 1 && std::ranges::count(angles, 0.0) == std::ssize(angles)) {
+    scan.notes.push_back(fmt::format("the angles in {} are all zero, and count as absent", stored.source));
+    return;
+  }
+  const char* remedy = from_option ? "correct the list" : "give --angles or --arc";
+  if (std::ssize(angles) != views) {
+    throw InputError(fmt::format("{} has {} angles, but there are {} views{}; {}", stored.source,
+                                 angles.size(), views, surplus_hint(angles, views), remedy));
+  }
+  if (const auto bad = std::ranges::find_if(angles, [](double angle) { return !std::isfinite(angle); });
+      bad != angles.end()) {
+    throw InputError(fmt::format("the angle of view {} in {} is {}; {}", bad - angles.begin(), stored.source,
+                                 std::isnan(*bad) ? "NaN" : "infinite", remedy));
+  }
+  if (const std::string doubt = stored.doubt(); !doubt.empty()) {
+    throw InputError(fmt::format(
+        "cannot trust {}: {}; {}", stored.source, doubt,
+        from_option
+            ? "give degrees, or state the unit in a text file's first line, '# radians' or '# degrees'"
+            : "correct its 'units' attribute, or give --angles or --arc"));
+  }
+  if (from_option && stored.in_radians())
+    scan.notes.push_back(fmt::format("{} is in radians, as it says", stored.source));
+  scan.metadata.angles = angles;
+  scan.sources.emplace_back("angles", stored.source);
+}
+
+void spread_angles(double arc, bool endpoint, Scan& scan) {
+  const Index views = scan.projections->info().shape.z;
+  const auto steps = static_cast<double>(std::max<Index>(endpoint ? views - 1 : views, 1));
+  for (Index view = 0; view < views; ++view)
+    scan.metadata.angles.push_back(arc * static_cast<double>(view) / steps);
+  scan.sources.emplace_back(
+      "angles", fmt::format("--arc {}{}", codec::degrees().format(arc), endpoint ? " --endpoint" : ""));
+}
+
+void settle_angles(const ScanOptions& options, const std::optional<io::StoredAngles>& listed,
+                   const io::Contents& contents, Scan& scan) {
+  std::vector<double> recorded = std::exchange(scan.metadata.angles, {});
+  if (listed) {
+    use_angles(*listed, true, scan);
+  } else if (options.arc) {
+    spread_angles(*options.arc, options.endpoint, scan);
+  } else if (contents.angles) {
+    use_angles(*contents.angles, false, scan);
+  } else if (!recorded.empty()) {
+    use_angles({std::move(recorded), "radians", "the file's metadata", true}, false, scan);
+  }
+}
+
+void settle_the_rest(const ScanOptions& options, const io::Contents& contents, Scan& scan) {
+  Metadata& metadata = scan.metadata;
+  const auto source_of = [&](const char* field) {
+    return contents.sources.contains(field) ? contents.sources.at(field) : "the file's metadata";
+  };
+  if (options.pixel_size) metadata.pixel_size = options.pixel_size;
+  if (metadata.pixel_size) {
+    scan.sources.emplace_back("pixel size", options.pixel_size ? "--pixel-size" : source_of("pixel size"));
+  }
+  if (metadata.center) scan.sources.emplace_back("center", source_of("center"));
+  if (options.values) metadata.values = options.values;
+  if (metadata.values || scan.flats) {
+    scan.sources.emplace_back("values", options.values    ? "--values"
+                                        : metadata.values ? source_of("values")
+                                                          : "the flats");
+    metadata.values = metadata.values.value_or(Values::counts);
+  }
+}
+
+void require_consistent(const ScanOptions& options) {
+  if (options.arc && !options.angles.empty())
+    throw InputError("--angles and --arc both set the angles; give one of them");
+  if (options.endpoint && !options.arc) throw InputError("--endpoint says where --arc ends; give --arc too");
+  if (options.arc == 0.0) throw InputError("--arc is 0; give the angle that the scan covers, such as 180");
+  validated(options);
+}
+
+}  // namespace
+
+void ScanOptions::declare(Options& options) {
+  options.group("Input");
+  options.add("dataset", dataset, codec::text("PATH"), "The array to read in an HDF5 file");
+  options.add("flats", flats, codec::text("FILES"), "Open-beam images: a file, folder or pattern");
+  options.add("darks", darks, codec::text("FILES"), "Images without beam: a file, folder or pattern");
+  options.add("values", values, values_codec(),
+              "What the samples are; by default from the flats or the file");
+  options.group("Geometry");
+  options.add("angles", angles, codec::text("FILE"), "One angle per view in degrees, as text or .npy");
+  options.add("arc", arc, codec::degrees(), "Spread the views evenly over this angle, from 0");
+  options.add("endpoint", endpoint, codec::flag(), "The last view lies at the end of --arc");
+  options.add("pixel-size", pixel_size, codec::length(), "A detector pixel after any optics, such as 0.69um");
+}
+
+Scan open_scan(const std::filesystem::path& path, const ScanOptions& options) {
+  require_consistent(options);
+  const Reference flats(options.flats, Role::flats);
+  const Reference darks(options.darks, Role::darks);
+  std::vector<io::Path> taken = flats.selection.files;
+  taken.insert(taken.end(), darks.selection.files.begin(), darks.selection.files.end());
+  const io::Contents contents =
+      io::open_selection(io::select_files(path, Role::projections, taken), options.dataset);
+  const auto listed = options.angles.empty() ? std::nullopt : std::optional(io::read_angles(options.angles));
+
+  Scan scan{.projections = contents.stack,
+            .metadata = contents.stack->info().metadata,
+            .notes = contents.stack->notes()};
+  const Shape shape = contents.stack->info().shape;
+  // Only its having exactly one angle tells a scan of one view from a sinogram.
+  if (shape.z == 1 && shape.y > 1 && (listed ? listed->values : scan.metadata.angles).size() != 1) {
+    scan.projections = io::swap_frames_and_rows(contents.stack);
+    scan.notes.push_back(fmt::format("a single image is a sinogram: {} views of one row", shape.y));
+  }
+  scan.sources.emplace_back("projections", scan.projections->description());
+  scan.flats = open_reference(flats, contents, scan);
+  scan.darks = open_reference(darks, contents, scan);
+  settle_angles(options, listed, contents, scan);
+  settle_the_rest(options, contents, scan);
+  return scan;
+}
+
+}  // namespace tomolith
