@@ -45,4 +45,20 @@ class PartMonitor : public Monitor {
   double to_;
 };
 
+/// While one exists, the long loops that this thread starts on a device end with `Cancelled` once `monitor`
+/// asks.
+class Interruptible {
+ public:
+  explicit Interruptible(Monitor& monitor);
+  Interruptible(const Interruptible&) = delete;
+  Interruptible& operator=(const Interruptible&) = delete;
+  ~Interruptible();
+
+  /// The monitor of this thread's innermost scope.
+  static Monitor& monitor();
+
+ private:
+  Monitor* outer_;
+};
+
 }  // namespace tomolith

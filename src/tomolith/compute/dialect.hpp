@@ -1,0 +1,63 @@
+#pragma once
+
+// The C++ and CUDA side of the language that `.kernel` files are written in: the common subset of C++ and
+// OpenCL C 1.2, plus the names below. opencl/dialect.cl is the other side.
+
+#include <math.h>  // Not <cmath>: an unqualified sqrt of a float must stay float.
+
+#include "tomolith/core/shape.hpp"
+
+#ifdef __CUDACC__
+#define FUNC __host__ __device__ __forceinline__
+#define GROUP __device__ __forceinline__
+#else
+#define FUNC inline
+#define GROUP inline
+#endif
+#define ELEMENT FUNC
+#define GLOBAL
+#define LOCAL
+
+namespace tomolith::dialect {
+
+using uchar = unsigned char;
+using ushort = unsigned short;
+using uint = unsigned int;
+/// What an element kernel returns to have it summed: double, except on OpenCL devices that lack it.
+using Sum = double;
+
+struct alignas(8) Float2 {
+  float x, y;
+};
+
+template <class T>
+FUNC T min(T a, T b) {
+  return b < a ? b : a;
+}
+template <class T>
+FUNC T max(T a, T b) {
+  return b > a ? b : a;
+}
+template <class T>
+FUNC T clamp(T value, T low, T high) {
+  return min(max(value, low), high);
+}
+
+FUNC float saturate(float value) {
+#ifdef __CUDA_ARCH__
+  return __saturatef(value);
+#else
+  return clamp(value, 0.0F, 1.0F);
+#endif
+}
+
+/// The barrier of a work-group kernel. Those never run on the CPU back end.
+GROUP void sync_group() {
+#ifdef __CUDA_ARCH__
+  __syncthreads();
+#endif
+}
+
+#include "tomolith/compute/site.kernel"
+
+}  // namespace tomolith::dialect

@@ -1,0 +1,30 @@
+#include "tomolith/compute/elementwise.hpp"
+
+#include <fmt/core.h>
+
+#include "tomolith/compute/elementwise.kernel.hpp"
+#include "tomolith/core/error.hpp"
+
+namespace tomolith {
+namespace {
+
+Shape flat(const View<const float>& x) { return {1, 1, x.size()}; }
+
+}  // namespace
+
+void fill(const View<float>& x, float value) { launch(x.device(), kernels::fill, flat(x), x, value); }
+
+double sum(const View<const float>& x) { return launch(x.device(), kernels::sum, flat(x), x); }
+
+double dot(const View<const float>& x, const View<const float>& y) {
+  require_shape("the second factor", y.shape(), x.shape());
+  return launch(x.device(), kernels::dot_product, flat(x), x, y);
+}
+
+void require_finite(const char* what, const View<const float>& x) {
+  if (const double count = launch(x.device(), kernels::count_not_finite, flat(x), x); count > 0) {
+    throw InputError(fmt::format("{} values of {} are NaN or infinite", count, what));
+  }
+}
+
+}  // namespace tomolith
