@@ -104,16 +104,11 @@ std::vector<Line> list_lines(const std::string& text) {
   for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end + 1) {
     end = std::min(text.find('\n', begin), text.size());
     Line line{++number, text.substr(begin, end - begin)};
-    // A spreadsheet's "#N/A" or "#REF!" is no comment, but leaves the count one short.
     line.text.erase(std::min({line.text.find_first_of("#%"), line.text.find("//"), line.text.size()}));
     std::string spaced = line.text;
     std::ranges::replace(spaced, ',', ' ');
     const std::vector<std::string> words = words_of(spaced);
-    const auto numbers =
-        std::ranges::count_if(words, [](const std::string& word) { return to_number(word).has_value(); });
-    const bool title =
-        lines.empty() && numbers < std::ssize(words) && (!to_number(words.front()) || numbers == 1);
-    if (!words.empty() && !title) lines.push_back(std::move(line));
+    if (!words.empty() && (!lines.empty() || to_number(words.front()))) lines.push_back(std::move(line));
   }
   return lines;
 }
@@ -162,6 +157,11 @@ std::vector<double> parse_list(const Path& path, const std::vector<Line>& lines)
     const std::string written = line.text;
     if (!decimal_commas) std::ranges::replace(line.text, ',', ' ');
     const std::vector<std::string> words = words_of(line.text);
+    if (words.size() > 1 && lines.size() > 1) {
+      throw InputError(fmt::format(
+          "line {} of {} has {} columns, '{:.40}'; keep only the angles, as one column or one line",
+          line.number, path.string(), words.size(), written));
+    }
     for (const std::string& word : words) {
       const auto value = to_number(word);
       if (!value || !std::isfinite(*value)) {
@@ -169,11 +169,6 @@ std::vector<double> parse_list(const Path& path, const std::vector<Line>& lines)
                                      path.string(), word));
       }
       values.push_back(*value);
-    }
-    if (words.size() > 1 && lines.size() > 1) {
-      throw InputError(fmt::format(
-          "line {} of {} has {} numbers, '{:.40}'; keep only the angles, as one column or one line",
-          line.number, path.string(), words.size(), written));
     }
   }
   return values;

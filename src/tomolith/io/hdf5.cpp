@@ -100,6 +100,11 @@ Handle open_dataset(Id file, const std::string& name) {
   if (dataset.valid()) return dataset;
   const std::string reason = last_error();
   const std::string target = link_target(file, name);
+  if (reason.find("bad version") != std::string::npos) {
+    throw FileError(fmt::format(
+        "{} in {} is damaged or of a later format than HDF5 {}.{} reads ({}); write it with libver 'v110'",
+        name, file_of(file).string(), H5_VERS_MAJOR, H5_VERS_MINOR, reason));
+  }
   if (target.empty()) fail_damaged(file_of(file), fmt::format("{} cannot be opened ({})", name, reason));
   throw FileError(fmt::format("{} in {} is a link to {}, which is missing; put that back in its place", name,
                               file_of(file).string(), target));

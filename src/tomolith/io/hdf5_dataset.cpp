@@ -272,17 +272,17 @@ Header describe_dataset(const Handle& dataset, const std::string& name) {
     throw FileError(fmt::format("{} promises {} samples, but none were written; check what wrote it",
                                 place_of(dataset, name), to_string(shape)));
   }
-  if (const Index unmapped = require_sources(dataset, name); unmapped > 0) {
-    header.notes.push_back(
-        fmt::format("{} of the {} samples of {} have no source, and read as its fill value", unmapped,
-                    shape.size(), name));
-  }
+  const auto note_holes = [&](Index missing, Index count, const char* parts, const char* fault) {
+    if (missing <= 0) return;
+    const std::string holes = fmt::format("{} of the {} {} of {} {}", missing, count, parts, name, fault);
+    // Nobody should allocate by a shape that next to nothing backs.
+    if (count - missing < count / 1000) fail_damaged(file_of(dataset), holes);
+    header.notes.push_back(holes + ", and read as its fill value");
+  };
+  note_holes(require_sources(dataset, name), shape.size(), "samples", "have no source");
   if (const Handle creation(H5Dget_create_plist(dataset)); H5Pget_layout(creation) == H5D_CHUNKED) {
     const Index count = chunk_counts(shape, chunk_shape(creation)).size();
-    if (const Index missing = count - written_chunks(dataset); missing > 0) {
-      header.notes.push_back(fmt::format(
-          "{} of the {} chunks of {} were never written, and read as its fill value", missing, count, name));
-    }
+    note_holes(count - written_chunks(dataset), count, "chunks", "were never written");
   }
   return header;
 }

@@ -52,11 +52,12 @@ struct Family {
 
   /// What the name suggests.
   Role role() const {
-    const std::string name = lower_case(files.front().stem());
+    const std::string name = " " + lower_case(files.front().stem());
     const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
     if (has("dark")) return Role::darks;
-    return std::ranges::any_of(std::array{"flat", "white", "bright", "ref", "open"}, has) ? Role::flats
-                                                                                          : Role::projections;
+    return std::ranges::any_of(std::array{"flat", "white", "bright", " ref", "_ref", "-ref", "beam"}, has)
+               ? Role::flats
+               : Role::projections;
   }
 };
 
@@ -157,6 +158,7 @@ void keep_role(std::vector<Family>& families, Role role, Selection& selection) {
                                           references ? "; --flats and --darks take a pattern" : ""));
   }
   families.erase(others.begin(), others.end());
+  if (families.size() > 1) selection.notes.push_back("joined " + titles(families));
 }
 
 void note_gaps(const std::vector<double>& numbers, Selection& selection) {
