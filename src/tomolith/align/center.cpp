@@ -20,10 +20,14 @@ constexpr Index peak_reach = 2;
 /// The best peak is just trusted when it leads this multiple of the next by this margin.
 constexpr double rival_factor = 1.5;
 constexpr double trusted_lead = 4;
-/// The standard error that is just trusted, in columns.
-constexpr double trusted_error = 0.5;
+/// The standard error that is just trusted, in columns. On simulated scans it is about twice the true one.
+constexpr double trusted_error = 0.7;
 /// Neighbouring octaves share much of their information.
 constexpr double octave_overlap = 2;
+/// Stripes that move the centre by more than this many columns are not part of the object.
+constexpr double kept_stripes_move = 0.5;
+/// Below this standard error, in columns, no match is better than another.
+constexpr double negligible_error = 0.05;
 constexpr int most_steps = 8;
 constexpr double settled_step = 2e-3;
 
@@ -67,9 +71,9 @@ struct Peak {
 
 /// The likeliest centre anywhere on the detector, to half a column.
 Peak search(const std::vector<Mirror>& mirrors, Monitor& monitor) {
-  const Profiles parts = map(mirrors, monitor, evidence);
-  Profile total(parts.front().size());
-  for (const Profile& part : parts) add(total, 1, part);
+  const std::vector<Evidence> parts = map(mirrors, monitor, evidence);
+  Profile total(parts.front().likelihood.size());
+  for (const Evidence& part : parts) add(total, 1, part.likelihood);
 
   const Index best = std::ranges::max_element(total) - total.begin();
   float rival = 0;
@@ -77,7 +81,15 @@ Peak search(const std::vector<Mirror>& mirrors, Monitor& monitor) {
     const bool peak = total[t] >= std::max(total[t - 1], total[t + 1]);
     if (peak && std::abs(t - best) > peak_reach) rival = std::max(rival, total[t]);
   }
-  return {best / 2.0, total[best] - rival_factor * rival};
+
+  // A match of a few details counts for less where the rest of the overlap disagrees.
+  double cross = 0;
+  double energy = 0;
+  for (const Evidence& part : parts) {
+    cross += part.cross[best];
+    energy += part.energy[best];
+  }
+  return {best / 2.0, cross > 0 && energy > 0 ? cross / energy * (total[best] - rival_factor * rival) : 0};
 }
 
 /// The mean by inverse variance. Its variance grows if the estimates disagree (Birge's ratio).
@@ -110,8 +122,12 @@ std::optional<Estimate> refine(const std::vector<Mirror>& mirrors, double column
   return estimate;
 }
 
-/// Rises from 0 to 1, and passes `Center::trusted` where `ratio` is 1.
-double grade(double ratio) { return ratio > 0 ? 1 - 1 / (1 + ratio * ratio) : 0; }
+/// Either doubt alone, at its limit, brings it down to `Center::trusted`.
+double confidence(const Peak& peak, const Estimate& estimate) {
+  if (!(peak.lead > 0)) return 0;
+  return 1 /
+         (1 + std::pow(trusted_lead / peak.lead, 2) + estimate.variance / (trusted_error * trusted_error));
+}
 
 }  // namespace
 
@@ -124,13 +140,23 @@ Center find_center(View<const float> projections, std::span<const double> angles
   const std::vector<Octave> octaves = Octave::all(transform);
   if (octaves.empty()) return unknown;
 
-  const std::vector<Mirror> mirrors = compare(Sinograms(std::move(projections), angles, monitor), octaves);
+  Sinograms sinograms(std::move(projections), angles, monitor);
+  std::vector<Mirror> mirrors = compare(sinograms, octaves);
   if (mirrors.empty()) return unknown;
   const Peak peak = search(mirrors, monitor);
-  const std::optional<Estimate> estimate = refine(mirrors, peak.column, monitor);
+  std::optional<Estimate> estimate = refine(mirrors, peak.column, monitor);
   if (!estimate) return unknown;
-  return {estimate->column,
-          grade(std::min(peak.lead / trusted_lead, trusted_error / std::sqrt(estimate->variance)))};
+
+  // The walls of a tube on the axis look like stripes too, but they match each other.
+  if (sinograms.keep_stripes()) {
+    mirrors.clear();
+    const std::optional<Estimate> kept = refine(compare(sinograms, octaves), estimate->column, monitor);
+    if (kept && kept->variance < std::max(estimate->variance, negligible_error * negligible_error) &&
+        std::abs(kept->column - estimate->column) < kept_stripes_move) {
+      estimate = kept;
+    }
+  }
+  return {estimate->column, confidence(peak, *estimate)};
 }
 
 }  // namespace tomolith

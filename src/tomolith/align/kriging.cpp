@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 namespace tomolith::align {
 namespace {
 
 /// The processes tried: lengths in steps of half an octave, and noise in powers of ten.
-constexpr int length_count = 9;
+constexpr int length_count = 13;
 constexpr int least_noise_exponent = -8;
 constexpr int most_noise_exponent = 1;
 
@@ -55,12 +56,14 @@ struct Process {
   double power = 0;
 
   /// Of the differences between successive samples, for unit power. Differences drop the unknown mean.
-  Matrix step_covariance(const std::vector<double>& places, const std::vector<double>& sample_noise) const {
+  Matrix step_covariance(const std::vector<Sample>& samples) const {
     const auto covariance = [&](std::size_t i, std::size_t j) {
-      const double distance = (places[i] - places[j]) / length;
-      return std::exp(-distance * distance / 2) + (i == j ? noise * sample_noise[i] : 0);
+      const double distance = samples[i].place - samples[j].place;
+      const double square = length * length + samples[i].spread + samples[j].spread;
+      const double signal = length / std::sqrt(square) * std::exp(-distance * distance / (2 * square));
+      return i == j ? signal + noise / samples[i].count : signal;
     };
-    Matrix steps(places.size() - 1, std::vector<double>(places.size() - 1));
+    Matrix steps(samples.size() - 1, std::vector<double>(samples.size() - 1));
     for (std::size_t i = 0; i < steps.size(); ++i) {
       for (std::size_t j = 0; j <= i; ++j) {
         steps[i][j] = steps[j][i] =
@@ -76,7 +79,7 @@ double fit_power(Process& process, const Side& front, const Side& back) {
   double misfit = 0;
   double log_determinant = 0;
   for (const Side* side : {&front, &back}) {
-    const Cholesky covariance(process.step_covariance(side->distances, side->noise));
+    const Cholesky covariance(process.step_covariance(side->samples));
     for (std::size_t i = 0; i < side->steps.size(); ++i) misfit += covariance.solve(side->steps[i])[i];
     log_determinant += covariance.log_determinant();
   }
@@ -105,24 +108,22 @@ Process fit(const Side& front, const Side& back, double shortest) {
 
 Junction join(const Side& front, const Side& back, double shortest) {
   // Both sides on one line, from the far end of the back to the far end of the front.
-  std::vector<double> places(back.distances.rbegin(), back.distances.rend());
-  for (double& place : places) place = -place;
-  places.insert(places.end(), front.distances.begin(), front.distances.end());
-  std::vector<double> noise(back.noise.rbegin(), back.noise.rend());
-  noise.insert(noise.end(), front.noise.begin(), front.noise.end());
+  std::vector<Sample> samples(back.samples.rbegin(), back.samples.rend());
+  for (Sample& sample : samples) sample.place = -sample.place;
+  samples.insert(samples.end(), front.samples.begin(), front.samples.end());
 
   // The step across the seam, less its prediction from all other steps, is one row of the inverse covariance.
   const Process process = fit(front, back, shortest);
-  const Index seam = std::ssize(back.distances) - 1;
-  std::vector<double> steps(places.size() - 1);
+  const Index seam = std::ssize(back.samples) - 1;
+  std::vector<double> steps(samples.size() - 1);
   steps[seam] = 1;
-  steps = Cholesky(process.step_covariance(places, noise)).solve(steps);
+  steps = Cholesky(process.step_covariance(samples)).solve(steps);
   const auto step = [&](Index i) { return i >= 0 && i < std::ssize(steps) ? steps[i] / steps[seam] : 0; };
 
   Junction junction;
   for (Index i = seam; i < std::ssize(steps); ++i) junction.front.push_back(step(i) - step(i + 1));
   for (Index i = seam; i >= 0; --i) junction.back.push_back(step(i) - step(i - 1));
-  const Matrix signal = Process{process.length}.step_covariance(places, noise);
+  const Matrix signal = Process{process.length}.step_covariance(samples);
   for (Index i = 0; i < std::ssize(steps); ++i) {
     for (Index j = 0; j < std::ssize(steps); ++j) junction.error += step(i) * signal[i][j] * step(j);
   }

@@ -8,11 +8,17 @@ namespace tomolith::align {
 
 using Matrix = std::vector<std::vector<double>>;
 
+/// The mean of a few noisy values of a signal, taken at nearby places.
+struct Sample {
+  double place = 0;   ///< Their mean distance from the seam.
+  double spread = 0;  ///< The variance of that distance.
+  double count = 1;
+};
+
 /// Many signals, each sampled at the same few places on one side of a seam.
 struct Side {
-  std::vector<double> distances;  ///< From the seam, ascending.
-  std::vector<double> noise;      ///< The relative variance of each sample.
-  Matrix steps;                   ///< Mean products of the differences between successive samples.
+  std::vector<Sample> samples;  ///< From the seam outwards.
+  Matrix steps;                 ///< Mean products of the differences between successive samples.
 };
 
 /// A weighted sum of one side's samples equals that of the other's if the signal is smooth across the seam.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <utility>
 
 #include "tomolith/align/sinograms.hpp"
 
@@ -14,6 +15,8 @@ namespace {
 constexpr double best_correlation = 0.99;
 /// An overlap with less than this share of the usual energy in each column holds nothing.
 constexpr double faint = 1e-4;
+/// Sectors show the same object, so no more than this many count as independent.
+constexpr float independent_sectors = 4;
 /// The rounding in a convolution, relative to its peak, with a margin.
 constexpr double rounding = 1e-5;
 /// Below this correlation of the slopes, a step would follow noise.
@@ -30,6 +33,31 @@ double sum(const Profile& profile) { return std::accumulate(profile.begin(), pro
 
 double mismatch_floor(const Mirror& mirror) {
   return mirror.model_error + Sinograms::resolution * Sinograms::resolution;
+}
+
+/// In each column, summed over the sectors. Rows may be copies of each other, so they count as one sample.
+struct Power {
+  Profile total;
+  Profile squares;
+};
+
+Power power_of(const Mirror& mirror) {
+  const Index columns = mirror.octave->transform().columns();
+  const Index rows = std::ssize(mirror.front) / mirror.sectors;
+  Power power{Profile(columns), Profile(columns)};
+  for (Index first = 0; first < std::ssize(mirror.front); first += rows) {
+    Profile sector(columns);
+    for (Index pair = first; pair < first + rows; ++pair) {
+      add(sector, 0.5, times(mirror.front[pair], mirror.front[pair]));
+      add(sector, 0.5, times(mirror.back[pair], mirror.back[pair]));
+    }
+    add(power.total, 1, sector);
+    add(power.squares, 1, times(sector, sector));
+  }
+  for (Index u = 0; u < columns; ++u) {
+    power.squares[u] = std::max(power.squares[u], power.total[u] * power.total[u] / independent_sectors);
+  }
+  return power;
 }
 
 /// The values at `center - reach` to `center + reach`, by cubic interpolation.
@@ -78,39 +106,36 @@ std::vector<Moments> moments_around(const Mirror& mirror, double center, Index r
 
 }  // namespace
 
-Profile evidence(const Mirror& mirror) {
+Evidence evidence(const Mirror& mirror) {
   const Transform& transform = mirror.octave->transform();
   const Index columns = transform.columns();
   const Profile weights = mirror.octave->weights();
 
   // Mirroring in column `t / 2` takes `u` to `t - u`, so each sum over the overlap is a convolution.
   Profile cross(2 * columns - 1);
-  Profile power(columns);
   for (Index pair = 0; pair < std::ssize(mirror.front); ++pair) {
-    const Profile& front = mirror.front[pair];
-    const Profile& back = mirror.back[pair];
-    add(cross, 1, transform.convolve(times(front, weights), times(back, weights)));
-    for (Index u = 0; u < columns; ++u) power[u] += (front[u] * front[u] + back[u] * back[u]) / 2;
+    add(cross, 1, transform.convolve(times(mirror.front[pair], weights), times(mirror.back[pair], weights)));
   }
-  const Profile weighted = times(power, weights);
+  const Power power = power_of(mirror);
+  const Profile squared_weights = times(weights, weights);
   const Profile overlap = transform.convolve(weights, weights);
-  const Profile energy = transform.convolve(weighted, weights);
-  const Profile squares = transform.convolve(times(weighted, weighted), times(weights, weights));
-  const double total = sum(power);
-  const double total_squares = sum(times(power, power));
+  Profile energy = transform.convolve(times(power.total, weights), weights);
+  const Profile squares = transform.convolve(times(power.squares, squared_weights), squared_weights);
+  const double total = sum(power.total);
+  const double total_squares = sum(power.squares);
   const double floor = faint * total / columns + mismatch_floor(mirror) / 2;
 
-  Profile result(cross.size());
-  for (Index t = 0; t < std::ssize(result); ++t) {
+  Profile likelihood(cross.size());
+  for (Index t = 0; t < std::ssize(likelihood); ++t) {
     if (!(cross[t] > 0 && energy[t] > 0 && total_squares > 0)) continue;
     const double limit = energy[t] + floor * std::abs(overlap[t]) + rounding * total;
     const double correlation = std::min(cross[t] / limit, best_correlation);
     // Kish's effective sample size: empty columns do not count, so one blob that matches another is little.
     const double occupied = std::pow(energy[t], 2) / (std::abs(squares[t]) + rounding * total_squares);
-    const double samples = mirror.independent_pairs * occupied / mirror.octave->grain();
-    result[t] = -samples / 2 * std::log1p(-correlation * correlation);
+    const double samples = occupied / mirror.octave->grain();
+    likelihood[t] = -samples / 2 * std::log1p(-correlation * correlation);
   }
-  return result;
+  return {std::move(cross), std::move(energy), std::move(likelihood)};
 }
 
 std::optional<Estimate> improve(const Mirror& mirror, double center) {

@@ -13,13 +13,18 @@ struct Mirror {
   Profiles back;
   /// The mean squared difference that how they were made may leave. Unlike noise, it can look like a shift.
   double model_error = 0;
-  /// How many of the pairs count as independent. Neighbouring rows may be copies, so they count once.
-  double independent_pairs = 1;
+  /// The pairs come in this many groups, each of all rows at one angle.
+  Index sectors = 1;
 };
 
-/// For an axis at column 0, 0.5, 1 and so on: the log-likelihood ratio of the correlation over the overlap
-/// against chance.
-Profile evidence(const Mirror& mirror);
+/// Sums over the columns that both sides see, for an axis at column 0, 0.5, 1 and so on.
+struct Evidence {
+  Profile cross;       ///< Of the product of the two sides.
+  Profile energy;      ///< Of their mean square.
+  Profile likelihood;  ///< The log-likelihood ratio of that correlation against chance.
+};
+
+Evidence evidence(const Mirror& mirror);
 
 struct Estimate {
   double column = 0;

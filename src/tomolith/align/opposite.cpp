@@ -11,7 +11,6 @@ constexpr double half_turn = std::numbers::pi;
 constexpr Index least_pairs = 4;
 /// Pairs are averaged in this many sectors, which bounds the work and still uses every view.
 constexpr Index most_sectors = 16;
-constexpr double independent_sectors = 4;
 /// No view is interpolated in a hole: an interval that exceeds both of these.
 constexpr double hole_steps = 4;
 constexpr double hole_angle = half_turn / 36;
@@ -67,10 +66,11 @@ std::vector<Mirror> compare_opposite_views(const Sinograms& sinograms, std::span
   // Compared apart, each counts for as much as it matches.
   const Profiles front_means = extract_means(front, sinograms.rows());
   const Profiles back_means = extract_means(back, sinograms.rows());
+  const Index sectors = std::ssize(front) / sinograms.rows();
   std::vector<Mirror> mirrors;
   for (const Octave& octave : octaves) {
     mirrors.push_back({&octave, octave.details(front_means), octave.details(back_means)});
-    mirrors.push_back({&octave, octave.details(front), octave.details(back), 0, independent_sectors});
+    mirrors.push_back({&octave, octave.details(front), octave.details(back), 0, sectors});
   }
   return mirrors;
 }

@@ -14,8 +14,11 @@ constexpr double quarter_turn = std::numbers::pi / 2;
 /// On each side of the seam.
 constexpr Index least_bins = 3;
 constexpr Index most_bins = 10;
-/// How far the edge of the field may move between views, in units of the blur, for details to be followed.
-constexpr double longest_move = 4;
+// These two are angles, given as how far the edge of the field moves, in units of the octave's blur.
+constexpr double first_bin_width = 0.125;
+constexpr double longest_move = 4;  ///< Between views, for details to be followed.
+/// Bins widen away from the seam: narrow ones follow quick details, and wide ones average noise.
+constexpr double bin_growth = 1.35;
 /// A view this far beyond the seam, in radians, is on it.
 constexpr double angle_tolerance = 1e-4;
 
@@ -38,13 +41,17 @@ End bin_views(const std::vector<double>& angles, int direction, double bin_width
     if (distance >= limit) {
       if (std::ssize(end.bins) == most_bins || distance >= quarter_turn) break;
       limit = distance + bin_width;
+      bin_width *= bin_growth;
       end.bins.emplace_back();
-      end.side.distances.push_back(0);
+      end.side.samples.push_back({distance, 0, 0});
     }
     end.bins.back().push_back({view, 1});
-    end.side.distances.back() += (distance - end.side.distances.back()) / end.bins.back().size();
+    Sample& sample = end.side.samples.back();
+    const double offset = distance - sample.place;
+    sample.count += 1;
+    sample.place += offset / sample.count;
+    sample.spread += (offset * (distance - sample.place) - sample.spread) / sample.count;
   }
-  for (const Blend& bin : end.bins) end.side.noise.push_back(1.0 / bin.size());
   return end;
 }
 
@@ -69,6 +76,12 @@ Matrix step_products(const Profiles& details, Index rows, const Octave& octave) 
   return products;
 }
 
+/// Of the one across the seam and the two beside it.
+double widest_interval(const std::vector<Sample>& first, const std::vector<Sample>& last) {
+  return std::max(
+      {first[0].place + last[0].place, first[1].place - first[0].place, last[1].place - last[0].place});
+}
+
 Profiles combine(const Profiles& details, const std::vector<double>& weights) {
   const Index rows = std::ssize(details) / std::ssize(weights);
   Profiles sums(rows, Profile(details.front().size()));
@@ -79,21 +92,20 @@ Profiles combine(const Profiles& details, const std::vector<double>& weights) {
 }  // namespace
 
 std::optional<Mirror> compare_across_seam(const Sinograms& sinograms, const Octave& octave) {
-  // The angle in which the edge of the field moves by the blur. Within half of it, views are alike.
   const double unit = octave.blur() / (sinograms.columns() / 2.0);
-  End first = bin_views(sinograms.angles(), 1, unit / 2);
-  End last = bin_views(sinograms.angles(), -1, unit / 2);
+  End first = bin_views(sinograms.angles(), 1, first_bin_width * unit);
+  End last = bin_views(sinograms.angles(), -1, first_bin_width * unit);
   if (std::min(std::ssize(first.bins), std::ssize(last.bins)) < least_bins) return {};
-  const std::vector<double>& after = first.side.distances;
-  const std::vector<double>& before = last.side.distances;
-  if (std::max({after[0] + before[0], after[1] - after[0], before[1] - before[0]}) > longest_move * unit)
-    return {};
-
   for (End* end : {&first, &last}) {
     end->details = octave.details(sinograms.blend(end->bins));
     end->side.steps = step_products(end->details, sinograms.rows(), octave);
   }
-  const Junction junction = join(first.side, last.side, unit / 2);
+  Junction junction = join(first.side, last.side, first_bin_width * unit);
+
+  // Details that jump from view to view pass for noise in the fit. Then only what stands still is reliable.
+  if (widest_interval(first.side.samples, last.side.samples) > longest_move * unit) {
+    junction.error += (first.side.steps[0][0] + last.side.steps[0][0]) / 2;
+  }
   return Mirror{&octave, combine(first.details, junction.front), combine(last.details, junction.back),
                 junction.error};
 }

@@ -7,7 +7,7 @@
 
 namespace tomolith::align {
 
-/// Compares the two ends of a half turn. Nothing if the views there are too far apart for this octave.
+/// Compares the two ends of a half turn. Nothing if there are too few views.
 ///
 /// Mirrored in the true axis, the last views continue smoothly into the first (Vo, Drakopoulos, Atwood and
 /// Reinhard, Optics Express 22, 2014). Their test needs even angles without a gap. Here the smoothness is

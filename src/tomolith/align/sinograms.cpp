@@ -14,7 +14,7 @@ constexpr double turn = 2 * std::numbers::pi;
 /// Views from which a row's stripes and roughness are judged.
 constexpr Index sampled_views = 24;
 /// The widest stripe that is found, in columns.
-constexpr Index stripe_width = 4;
+constexpr Index stripe_width = 7;
 /// A stripe stands out by this many times the mean step between columns.
 constexpr double stripe_height = 2;
 /// The least roughness relative to the values. It keeps their rounding under `Sinograms::resolution`.
@@ -39,13 +39,13 @@ double median(std::span<double> values) {
   return values[values.size() / 2];
 }
 
-/// How far a column stands above the median of its neighbourhood, which follows slopes and edges.
-double prominence(const std::vector<double>& values, Index column) {
+/// The median of a column's neighbourhood, which follows slopes and edges but not stripes.
+double surroundings(const std::vector<double>& values, Index column) {
   std::array<double, 2 * stripe_width + 1> near{};
   for (Index i = 0; i < std::ssize(near); ++i) {
     near[i] = values[std::clamp<Index>(column + i - stripe_width, 0, std::ssize(values) - 1)];
   }
-  return values[column] - median(near);
+  return median(near);
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ Sinograms::Sinograms(View<const float> projections, std::span<const double> angl
 }
 
 void Sinograms::sort_views(std::span<const double> angles) {
-  const auto wrapped = [&](Index view) { return angles[view] - turn * std::floor(angles[view] / turn); };
+  const auto wrapped = [&](Index view) { return std::remainder(angles[view], turn); };
   order_.resize(angles.size());
   std::iota(order_.begin(), order_.end(), 0);
   std::ranges::stable_sort(order_, {}, wrapped);
@@ -81,6 +81,7 @@ std::span<const float> Sinograms::line(Index view, Index row) const {
 }
 
 Sinograms::Row Sinograms::inspect(Index row) const {
+  monitor_.check();
   const Index views = std::ssize(order_);
   const Index count = std::min(sampled_views, views);
   std::vector<std::vector<double>> samples(count);
@@ -102,14 +103,23 @@ Sinograms::Row Sinograms::inspect(Index row) const {
   // in most views.
   Row result{roughness > 0 ? 1 / roughness : 0, std::vector<bool>(columns())};
   for (Index column = 0; column < columns(); ++column) {
-    monitor_.check();
     Index quiet = 0;
     for (Index i = 0; i < count && 2 * quiet < count; ++i) {
-      if (std::abs(prominence(samples[i], column)) <= stripe_height * roughness) ++quiet;
+      if (std::abs(samples[i][column] - surroundings(samples[i], column)) <= stripe_height * roughness)
+        ++quiet;
     }
     result.striped[column] = 2 * quiet < count;
   }
   return result;
+}
+
+bool Sinograms::keep_stripes() {
+  bool any = false;
+  for (Row& row : rows_) {
+    any = any || std::ranges::count(row.striped, true) > 0;
+    row.striped.assign(columns(), false);
+  }
+  return any;
 }
 
 Profile Sinograms::blend_row(const Blend& shares, Index row) const {
@@ -121,13 +131,14 @@ Profile Sinograms::blend_row(const Blend& shares, Index row) const {
     for (Index column = 0; column < std::ssize(sum); ++column) sum[column] += weight * source[column];
     total += weight;
   }
-  for (Index column = 0; column < columns(); ++column) {
-    if (rows_[row].striped[column]) sum[column] = NAN;
-  }
   bridge(sum);
   Profile profile(columns());
   const double scale = rows_[row].scale / total;
-  std::ranges::transform(sum, profile.begin(), [&](double value) { return (value - sum.front()) * scale; });
+  const double level = sum[columns() / 2];
+  for (Index column = 0; column < columns(); ++column) {
+    profile[column] =
+        ((rows_[row].striped[column] ? surroundings(sum, column) : sum[column]) - level) * scale;
+  }
   return profile;
 }
 

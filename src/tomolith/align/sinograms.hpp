@@ -17,7 +17,7 @@ struct Share {
 using Blend = std::vector<Share>;
 
 /// The caller's projections, not copied, as the centre search reads them: sorted by angle, with strong
-/// stripes bridged, and with every row scaled to the same roughness, so that neither the unit nor a row
+/// stripes levelled, and with every row scaled to the same roughness, so that neither the unit nor a row
 /// without beam matters.
 class Sinograms {
  public:
@@ -30,6 +30,9 @@ class Sinograms {
   Index columns() const { return projections_.shape().x; }
   /// Ascending, and starting after the widest gap on the circle.
   const std::vector<double>& angles() const { return angles_; }
+
+  /// Stops levelling stripes. Returns whether there were any.
+  bool keep_stripes();
 
   /// The rows of the first blend, then those of the second, and so on.
   Profiles blend(std::span<const Blend> blends) const;
