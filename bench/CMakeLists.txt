@@ -1,0 +1,2 @@
+add_executable(tomolith_bench kernels.cpp)
+target_link_libraries(tomolith_bench PRIVATE Tomolith::solve Tomolith::tomo fmt::fmt)

@@ -1,0 +1,1 @@
+tomolith_tests(solve SOURCES sart_test.cpp LINKS Tomolith::solve Tomolith::tomo)

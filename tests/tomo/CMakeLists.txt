@@ -1,0 +1,1 @@
+tomolith_tests(tomo SOURCES fbp_test.cpp geometry_test.cpp projector_test.cpp LINKS Tomolith::tomo)

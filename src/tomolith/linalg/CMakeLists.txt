@@ -1,0 +1,1 @@
+tomolith_layer(linalg SOURCES operator.cpp USES compute)

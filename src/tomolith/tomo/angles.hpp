@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "tomolith/core/shape.hpp"
+
+namespace tomolith {
+
+/// `count` angles from 0 over `arc` radians, without the end.
+std::vector<double> even_angles(Index count, double arc);
+
+/// The views in the order of their angles, taken modulo `period`.
+std::vector<Index> angle_order(std::span<const double> angles, double period);
+
+/// The interval that each view stands for on a circle of length `period`. Equal angles share theirs.
+/// A gap far wider than the others is missing data, and counts as one ordinary gap.
+std::vector<double> angle_weights(std::span<const double> angles, double period);
+
+/// The arc from the first view to the last, and one ordinary gap.
+double covered_arc(std::span<const double> angles);
+bool is_full_turn(std::span<const double> angles);
+
+}  // namespace tomolith

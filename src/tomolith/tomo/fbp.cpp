@@ -1,0 +1,108 @@
+#include "tomolith/tomo/fbp.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "tomolith/tomo/angles.hpp"
+#include "tomolith/tomo/footprint.hpp"
+#include "tomolith/tomo/row_map.hpp"
+
+namespace tomolith {
+namespace {
+
+/// How far from the axis voxels are computed.
+double radius_of(const Geometry& geometry, const FbpOptions& options) {
+  if (!options.no_mask) return geometry.field_radius();
+  const Grid& grid = geometry.volume();
+  const auto farthest = [](double origin, double voxel, Index count) {
+    return std::max(-origin, origin + voxel * (count - 1)) + voxel;
+  };
+  return std::max(geometry.field_radius(), std::hypot(farthest(grid.origin.x, grid.voxel.x, grid.shape.x),
+                                                      farthest(grid.origin.y, grid.voxel.y, grid.shape.y)));
+}
+
+std::vector<double> view_weights(const Geometry& geometry) {
+  // Opposite views see the same rays and share an interval, unless the filter has shared the rays out itself.
+  std::vector<double> weights =
+      angle_weights(geometry.angles(), (offset_overlap(geometry) != 0 ? 2 : 1) * std::numbers::pi);
+  for (std::size_t view = 0; view < weights.size(); ++view) weights[view] /= geometry.views()[view].pitch();
+  return weights;
+}
+
+}  // namespace
+
+void FbpOptions::declare(Options& options) {
+  FilterOptions::declare(options);
+  options.group("Method");
+  declare_precision(options, precision);
+  options.group("Output");
+  options.add("no-mask", no_mask, codec::flag(),
+              "Keep the values outside the cylinder that the detector's farther edge sweeps");
+}
+
+struct Fbp::Parts {
+  Device device;
+  Shape projections;
+  Shape volume;
+  ViewFilter filter;
+  std::unique_ptr<Gatherer> back;
+  std::optional<dialect::Field> field;
+  std::optional<RowMap> from_rows;
+  Array<float> sinograms;
+  Array<float> filtered;
+  Array<std::byte> workspace;
+};
+
+Fbp::Fbp(const Device& device, const Geometry& geometry, const FbpOptions& options) {
+  require_level(geometry);
+  const Geometry slices = geometry.with_rows_on_slices();
+  const double radius = radius_of(geometry, options);
+  parts_ = std::make_unique<Parts>(device, geometry.projection_shape(), geometry.volume().shape,
+                                   ViewFilter(device, slices, radius, options));
+  const Geometry widened = ViewFilter::widened(slices, radius);
+  GatherPlan plan = plan_interpolation(widened, view_weights(geometry));
+  if (!options.no_mask) parts_->field = plan.gather.field = field_of(geometry.volume(), radius);
+  parts_->back = make_gatherer(device, plan, options.precision);
+  parts_->filtered = Array<float>(device, widened.projection_shape());
+  if (!rows_are_slices(geometry)) {
+    parts_->from_rows.emplace(device, geometry, RowMap::Kind::interpolation);
+    parts_->sinograms = Array<float>(device, slices.projection_shape());
+  }
+}
+
+Fbp::Fbp(Fbp&&) noexcept = default;
+Fbp::~Fbp() = default;
+
+void Fbp::run(const View<const float>& projections, const View<float>& volume) const {
+  Parts& parts = *parts_;
+  require_shape("the projections", projections.shape(), parts.projections);
+  require_shape("the volume", volume.shape(), parts.volume);
+  require_device(volume.device(), parts.device);
+  if (parts.from_rows) parts.from_rows->run(projections, parts.sinograms);
+  parts.filter.run(parts.from_rows ? parts.sinograms : projections, parts.filtered);
+  parts.back->run(parts.filtered, volume, parts.workspace);
+  if (parts.field) launch(parts.device, kernels::clear_outside, volume.shape(), volume, *parts.field);
+}
+
+Index Fbp::memory(const Device& device, const Geometry& geometry, const FbpOptions& options) {
+  const Geometry slices = geometry.with_rows_on_slices();
+  const double radius = radius_of(geometry, options);
+  const Shape filtered = ViewFilter::widened(slices, radius).projection_shape();
+  const Index floats = filtered.size() + (rows_are_slices(geometry) ? 0 : slices.projection_shape().size());
+  return floats * Index{sizeof(float)} + gather_workspace_bytes(device, filtered.y, filtered.z * filtered.x) +
+         ViewFilter::memory(device, slices, radius);
+}
+
+Array<float> fbp(const View<const float>& projections, const Geometry& geometry, const FbpOptions& options) {
+  Array<float> volume(projections.device(), geometry.volume().shape);
+  Fbp(projections.device(), geometry, options).run(projections, volume);
+  return volume;
+}
+
+void mask_field(const View<float>& volume, const Geometry& geometry) {
+  launch(volume.device(), kernels::clear_outside, volume.shape(), volume,
+         field_of(geometry.volume(), geometry.field_radius()));
+}
+
+}  // namespace tomolith

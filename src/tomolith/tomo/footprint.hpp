@@ -1,0 +1,25 @@
+#pragma once
+
+// From a geometry whose rays lie in the slices to the gathers that project it.
+
+#include <span>
+
+#include "tomolith/tomo/gather.hpp"
+#include "tomolith/tomo/geometry.hpp"
+
+namespace tomolith {
+
+/// Throws unless every view's rays and columns are level and all views share their rows.
+void require_level(const Geometry& geometry);
+
+/// `A`: one gather for the views that cross the slice's rows, and one for those that cross its columns.
+std::vector<GatherPlan> plan_projection(const Geometry& geometry);
+/// `A^T`, from the same weights.
+GatherPlan plan_adjoint(const Geometry& geometry);
+/// The sum of `weights[view]` times each view, interpolated linearly, as filtered back-projection needs it.
+GatherPlan plan_interpolation(const Geometry& geometry, std::span<const double> weights);
+
+/// The circle of `radius` round the axis, in the voxels of `grid`.
+dialect::Field field_of(const Grid& grid, double radius);
+
+}  // namespace tomolith

@@ -1,0 +1,108 @@
+#include "tomolith/tomo/projector.hpp"
+
+#include <algorithm>
+#include <numbers>
+
+#include "tomolith/tomo/angles.hpp"
+#include "tomolith/tomo/footprint.hpp"
+#include "tomolith/tomo/row_map.hpp"
+
+namespace tomolith {
+namespace {
+
+struct Workspace {
+  Array<std::byte> gather;
+  Array<float> sinograms;  ///< One for each slice, where those are not the detector's rows.
+};
+
+Shape sinogram_shape(const Geometry& geometry) {
+  return {geometry.projection_shape().z, geometry.volume().shape.z, geometry.projection_shape().x};
+}
+
+}  // namespace
+
+struct Projector::Parts {
+  std::vector<std::unique_ptr<Gatherer>> forward;
+  std::unique_ptr<Gatherer> back;
+  std::optional<RowMap> to_rows;
+  std::optional<RowMap> from_rows;
+  std::shared_ptr<Workspace> workspace = std::make_shared<Workspace>();
+  std::shared_ptr<Projector> one_slice;
+};
+
+Projector::Projector(const Device& device, Geometry geometry, Precision precision)
+    : Operator(device, geometry.volume().shape, geometry.projection_shape()),
+      geometry_(std::move(geometry)),
+      precision_(precision),
+      parts_(std::make_unique<Parts>()) {
+  require_level(geometry_);
+  for (const GatherPlan& plan : plan_projection(geometry_))
+    parts_->forward.push_back(make_gatherer(device, plan, precision));
+  parts_->back = make_gatherer(device, plan_adjoint(geometry_), precision);
+  if (!rows_are_slices(geometry_)) {
+    parts_->to_rows.emplace(device, geometry_, RowMap::Kind::slices_to_rows);
+    parts_->from_rows.emplace(device, geometry_, RowMap::Kind::adjoint);
+  }
+}
+
+Projector::Projector(Projector&&) noexcept = default;
+Projector::~Projector() = default;
+
+void Projector::multiply(const Vector<const float>& x, const Vector<float>& y) const {
+  Workspace& workspace = *parts_->workspace;
+  const View<float> sinograms =
+      parts_->to_rows ? workspace.sinograms.reserve(device(), sinogram_shape(geometry_)) : y.block();
+  for (const auto& gatherer : parts_->forward) gatherer->run(x.block(), sinograms, workspace.gather);
+  if (parts_->to_rows) parts_->to_rows->run(sinograms, y.block());
+}
+
+void Projector::multiply_adjoint(const Vector<const float>& y, const Vector<float>& x) const {
+  Workspace& workspace = *parts_->workspace;
+  View<const float> sinograms = y.block();
+  if (parts_->from_rows) {
+    const View<float> mixed = workspace.sinograms.reserve(device(), sinogram_shape(geometry_));
+    parts_->from_rows->run(y.block(), mixed);
+    sinograms = mixed;
+  }
+  parts_->back->run(sinograms, x.block(), workspace.gather);
+}
+
+std::shared_ptr<Projector> Projector::relative(Geometry geometry) const {
+  auto projector = std::make_shared<Projector>(device(), std::move(geometry), precision_);
+  projector->parts_->workspace = parts_->workspace;
+  return projector;
+}
+
+/// The smallest projector with the same sums, which every slice repeats.
+const Projector& Projector::one_slice() const {
+  if (parts_->to_rows || domain().z == 1) return *this;
+  if (!parts_->one_slice) {
+    const Grid slice = geometry_.volume().part({0, 1}, {0, domain().y}, {0, domain().x});
+    parts_->one_slice = relative(geometry_.with_volume(slice).with_rows_on_slices());
+  }
+  return *parts_->one_slice;
+}
+
+Vector<float> Projector::row_sums() const { return one_slice().Operator::row_sums(); }
+
+Vector<float> Projector::column_sums() const { return one_slice().Operator::column_sums(); }
+
+std::vector<Operator::Subset> Projector::split(Index count) const {
+  const std::vector<Index> by_angle = angle_order(geometry_.angles(), std::numbers::pi);
+  // Steps of the golden ratio keep each subset far from all the recent ones.
+  const std::vector<Index> visits = angle_order(even_angles(count, count * std::numbers::phi), 1);
+  std::vector<Subset> subsets(count);
+  for (Index place = 0; place < std::ssize(by_angle); ++place)
+    subsets[visits[place % count]].frames.push_back(by_angle[place]);
+  for (Subset& subset : subsets) subset.rows = relative(geometry_.take_views(subset.frames));
+  return subsets;
+}
+
+Index Projector::memory(const Device& device, const Geometry& geometry) {
+  const Shape volume = geometry.volume().shape;
+  const Shape sinograms = sinogram_shape(geometry);
+  return gather_workspace_bytes(device, volume.z, std::max(volume.frame_size(), sinograms.z * sinograms.x)) +
+         (rows_are_slices(geometry) ? 0 : sinograms.size() * Index{sizeof(float)});
+}
+
+}  // namespace tomolith

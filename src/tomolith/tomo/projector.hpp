@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "tomolith/linalg/operator.hpp"
+#include "tomolith/tomo/geometry.hpp"
+#include "tomolith/tomo/precision.hpp"
+
+namespace tomolith {
+
+/// Line integrals of a volume `(z, y, x)` as projections `(view, row, column)`, and the exact adjoint of
+/// that.
+class Projector final : public Operator {
+ public:
+  Projector(const Device& device, Geometry geometry, Precision precision = Precision::fast);
+  Projector(Projector&&) noexcept;
+  ~Projector() override;
+
+  const Geometry& geometry() const { return geometry_; }
+  Precision precision() const { return precision_; }
+
+  Vector<float> row_sums() const override;
+  Vector<float> column_sums() const override;
+  /// Each subset spreads over all angles, and successive subsets lie far apart.
+  std::vector<Subset> split(Index count) const override;
+
+  /// An upper bound on the device memory that a projector holds.
+  static Index memory(const Device& device, const Geometry& geometry);
+
+ private:
+  struct Parts;
+
+  void multiply(const Vector<const float>& x, const Vector<float>& y) const override;
+  void multiply_adjoint(const Vector<const float>& y, const Vector<float>& x) const override;
+  /// A projector of another geometry that shares this one's workspace.
+  std::shared_ptr<Projector> relative(Geometry geometry) const;
+  const Projector& one_slice() const;
+
+  Geometry geometry_;
+  Precision precision_;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace tomolith

@@ -1,0 +1,138 @@
+#pragma once
+
+// Thin wrappers round the PTX that the tensor-core gather needs. Addresses are in the shared window.
+
+#include <cuda_fp16.h>
+
+#include <cstdint>
+
+namespace tomolith::tensor {
+
+using Shared = std::uint32_t;
+
+__device__ __forceinline__ Shared shared_address(const void* pointer) {
+  return static_cast<Shared>(__cvta_generic_to_shared(pointer));
+}
+
+__device__ __forceinline__ std::uint32_t pack_halves(float low, float high) {
+  const __half2 pair = __floats2half2_rn(low, high);
+  return *reinterpret_cast<const std::uint32_t*>(&pair);
+}
+
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
+
+__device__ __forceinline__ void init_barrier(Shared barrier, int arrivals) {
+  asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
+}
+
+__device__ __forceinline__ void arrive(Shared barrier) {
+  asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+/// Arrives once this thread's copies so far have landed.
+__device__ __forceinline__ void arrive_after_copies(Shared barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
+/// Waits until the barrier's phase of this parity is over.
+__device__ __forceinline__ void wait(Shared barrier, int parity) {
+#if __CUDA_ARCH__ >= 900
+#define TOMOLITH_WAIT "try_wait"
+#else
+#define TOMOLITH_WAIT "test_wait"
+#endif
+  asm volatile("{ .reg .pred over; again: mbarrier." TOMOLITH_WAIT
+               ".parity.shared.b64 over, [%0], %1; @!over bra again; }" ::"r"(barrier),
+               "r"(parity)
+               : "memory");
+}
+
+__device__ __forceinline__ void copy_cell(Shared to, const void* from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+}
+
+__device__ __forceinline__ void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+#define TOMOLITH_SUMS8(s)                                                                           \
+  "+f"((s)[0]), "+f"((s)[1]), "+f"((s)[2]), "+f"((s)[3]), "+f"((s)[4]), "+f"((s)[5]), "+f"((s)[6]), \
+      "+f"((s)[7])
+#define TOMOLITH_WEIGHTS(w) "r"((w)[0]), "r"((w)[1]), "r"((w)[2]), "r"((w)[3])
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+
+/// Orders the cells that copies wrote before the tensor cores' reads of them.
+__device__ __forceinline__ void publish_cells() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+/// Queues the products for `groups` groups, in as few instructions as their count allows.
+template <int groups>
+__device__ __forceinline__ void queue_products(float* sums, const std::uint32_t (&weights)[4],
+                                               std::uint64_t descriptor, int pitch) {
+  constexpr int taken = groups >= 8 ? 8 : groups >= 4 ? 4 : 2;
+  if constexpr (taken == 8) {
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 "
+        "{%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"
+        "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31}, {%32,%33,%34,%35}, %36, 1, 1, 1, "
+        "1;"
+        : TOMOLITH_SUMS8(sums), TOMOLITH_SUMS8(sums + 8), TOMOLITH_SUMS8(sums + 16), TOMOLITH_SUMS8(sums + 24)
+        : TOMOLITH_WEIGHTS(weights), "l"(descriptor));
+  } else if constexpr (taken == 4) {
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n32k16.f32.f16.f16 "
+        "{%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15}, "
+        "{%16,%17,%18,%19}, %20, 1, 1, 1, 1;"
+        : TOMOLITH_SUMS8(sums), TOMOLITH_SUMS8(sums + 8)
+        : TOMOLITH_WEIGHTS(weights), "l"(descriptor));
+  } else {
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n16k16.f32.f16.f16 {%0,%1,%2,%3,%4,%5,%6,%7}, {%8,%9,%10,%11}, %12, "
+        "1, 1, 1, 1;"
+        : TOMOLITH_SUMS8(sums)
+        : TOMOLITH_WEIGHTS(weights), "l"(descriptor));
+  }
+  if constexpr (groups > taken)
+    queue_products<groups - taken>(sums + 4 * taken, weights, descriptor + taken * pitch, pitch);
+}
+
+/// `sums += weights x cells`, for 16 cells from `cells` in each group; the groups are `pitch` cells apart.
+/// All four warps of a tile call this together.
+template <int groups>
+__device__ __forceinline__ void multiply(float (&sums)[4 * groups], const std::uint32_t (&weights)[4],
+                                         Shared cells, int pitch) {
+  // In units of cells, unswizzled and transposed: the start, the next 8 samples, and the next group.
+  const std::uint64_t descriptor = (cells >> 4 | 8U << 16) | static_cast<std::uint64_t>(pitch) << 32;
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+  queue_products<groups>(sums, weights, descriptor, pitch);
+  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
+#pragma unroll
+  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+}
+
+#else
+
+__device__ __forceinline__ void publish_cells() {}
+
+template <int groups>
+__device__ __forceinline__ void multiply(float (&sums)[4 * groups], const std::uint32_t (&weights)[4],
+                                         Shared cells, int pitch) {
+  const int lane = threadIdx.x % 32;
+#pragma unroll
+  for (int group = 0; group < groups; group += 2) {
+    asm volatile(
+        "{ .reg .b32 b<4>; ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {b0,b1,b2,b3}, [%12];"
+        "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%8,%9,%10,%11}, {b0,b1}, "
+        "{%0,%1,%2,%3};"
+        "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%4,%5,%6,%7}, {%8,%9,%10,%11}, {b2,b3}, "
+        "{%4,%5,%6,%7}; }"
+        : TOMOLITH_SUMS8(sums + 4 * group)
+        : TOMOLITH_WEIGHTS(weights), "r"(cells + 16 * ((group + lane / 16) * pitch + lane % 16))
+        : "memory");
+  }
+}
+
+#endif
+#endif
+
+}  // namespace tomolith::tensor

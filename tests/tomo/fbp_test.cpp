@@ -1,0 +1,177 @@
+#include "tomolith/tomo/fbp.hpp"
+
+#include "support/scenes.hpp"
+
+namespace tomolith {
+namespace {
+
+using namespace test;
+
+class Reconstruction : public DeviceTest {
+ protected:
+  /// Of upright cylinders, on `grid` or the default one.
+  std::vector<float> reconstruct(const std::vector<Sphere>& discs, const std::vector<double>& angles,
+                                 const Detector& detector, std::optional<Grid> grid = {},
+                                 const FbpOptions& options = {}) const {
+    const Geometry geometry = Geometry::parallel(angles, detector);
+    const Array<float> data =
+        to_device(device, integrals(discs, angles, detector, true), geometry.projection_shape());
+    return to_host(fbp(data, geometry.with_volume(grid.value_or(geometry.volume())), options));
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, Reconstruction, ::testing::ValuesIn(device_names()), device_label);
+
+auto all_near(double value, double share) {
+  return ::testing::AllOf(
+      ::testing::Not(::testing::IsEmpty()),
+      ::testing::Each(::testing::FloatNear(static_cast<float>(value), static_cast<float>(value * share))));
+}
+
+TEST_P(Reconstruction, SolvesTheUnevenProblem) {
+  const UnevenProblem problem;
+  const Array<float> data = problem.data(device);
+  const Array<float> volume = fbp(data, problem.geometry());
+  EXPECT_LT(problem.error(volume), 0.075);
+  const std::vector<float> reference =
+      to_host(fbp(data, problem.geometry(), {.precision = Precision::reference}));
+  EXPECT_LT(relative_error(to_host(volume), reference), 5e-4);
+  EXPECT_LT(
+      relative_error(to_host(fbp(data, problem.geometry(), {.precision = Precision::exact})), reference),
+      5e-5);
+}
+
+TEST_P(Reconstruction, ACylinderHasItsValueOnAnyGrid) {
+  for (const Vec3 voxel :
+       {Vec3{0.25, 0.25, 0.25}, {0.5, 0.5, 0.5}, {2, 2, 2}, {0.15, 0.15, 0.2}, {0.3, 0.45, 0.1}}) {
+    const Grid grid = Grid::centered({std::max<Index>(1, 1.7 / voxel.z), static_cast<Index>(40 / voxel.y),
+                                      static_cast<Index>(42 / voxel.x)},
+                                     voxel);
+    const std::vector<float> volume =
+        reconstruct({{{1, -0.5, 0}, 18, 0.02}}, even_angles(241, pi), {7, 191, 0.25, 97.3}, grid);
+    EXPECT_THAT(within(volume, grid, 13), all_near(0.02, 0.01)) << voxel.x;
+  }
+}
+
+TEST_P(Reconstruction, NoResultDependsOnTheUnitOfLength) {
+  const std::vector<float> expected = reconstruct(inserts(25), even_angles(60, pi), {5, 65});
+  for (const double unit : {1e-9, 1e6}) {
+    std::vector<float> volume = reconstruct(inserts(25 * unit), even_angles(60, pi), {5, 65, unit});
+    for (float& value : volume) value *= static_cast<float>(unit);
+    EXPECT_LT(relative_error(volume, expected), 5e-4);
+  }
+}
+
+TEST_P(Reconstruction, TheOrderAndRepetitionOfViewsDoNotMatter) {
+  const std::vector<double> half = even_angles(120, pi);
+  const std::vector<float> expected = reconstruct(inserts(25), half, {1, 65});
+  std::vector<double> both_ends = even_angles(240, 2 * pi);
+  both_ends.push_back(2 * pi);
+  EXPECT_LT(relative_error(reconstruct(inserts(25), both_ends, {1, 65}), expected), 1e-4);
+  EXPECT_LT(relative_error(reconstruct(inserts(25), {half.rbegin(), half.rend()}, {1, 65}), expected), 1e-4);
+  const std::vector<double> golden = even_angles(200, 200 * pi / std::numbers::phi);
+  EXPECT_LT(relative_error(reconstruct(inserts(25), golden, {1, 65}), expected), 0.02);
+}
+
+TEST_P(Reconstruction, AnOffsetFullTurnWidensWithoutASeam) {
+  for (const auto& [views, center] : {std::pair{360, 12.3}, {361, 114.7}, {360, 58.0}}) {
+    const Detector detector{1, 128, 1, center};
+    const Grid grid = Geometry::parallel(even_angles(views, 2 * pi), detector).volume();
+    const double radius = std::max(center, 127 - center) - 2;
+    EXPECT_EQ(grid.shape.x, center == 58 ? 128 : 231);
+    std::vector<Sphere> soft_disc(50);  // A sharp edge would leave streaks with so few views, offset or not.
+    for (int k = 0; k < 50; ++k) soft_disc[k] = {{}, radius - 0.1 * k, 0.01 / 50};
+    const std::vector<float> volume = reconstruct(soft_disc, even_angles(views, 2 * pi), detector);
+    EXPECT_THAT(within(volume, grid, radius - 12), all_near(0.01, 0.005)) << center;
+  }
+}
+
+TEST_P(Reconstruction, NothingWrapsRoundAtAnyWidth) {
+  for (const Index width : {1024, 1025}) {
+    const Grid row = Grid::centered({1, 1, width});
+    const std::vector<float> line = reconstruct({{{}, 508, 0.001}}, even_angles(400, pi), {1, width}, row);
+    EXPECT_THAT(within(line, row, 490), all_near(0.001, 0.005));
+  }
+}
+
+TEST_P(Reconstruction, AnObjectWiderThanTheFieldHasNoBrightRim) {
+  const std::vector<float> volume = reconstruct({{{}, 96, 0.01}}, even_angles(200, pi), {1, 128});
+  EXPECT_LT(std::ranges::max(volume), 0.01);
+  EXPECT_THAT(within(volume, Grid::centered({1, 128, 128}), 48), all_near(0.01, 0.1));
+}
+
+TEST_P(Reconstruction, TheMaskFollowsTheFartherEdge) {
+  const Detector detector{5, 81, 1, 47.25};
+  const Grid grid = Grid::centered({5, 141, 141});
+  const std::vector<float> masked = reconstruct(inserts(20), even_angles(90, pi), detector, grid);
+  const std::vector<float> whole =
+      reconstruct(inserts(20), even_angles(90, pi), detector, grid, {.no_mask = true});
+  for (Index i = 0; i < grid.shape.size(); ++i) {
+    const Vec3 p = voxel_center(grid, i);
+    ASSERT_EQ(masked[i] == 0, std::hypot(p.x, p.y) > 47.75) << i;
+    ASSERT_NE(whole[i], 0) << i;
+  }
+  EXPECT_LT(relative_error(within(masked, grid, 45), within(whole, grid, 45)), 5e-4);
+}
+
+TEST_P(Reconstruction, ABeadKeepsItsPlaceThroughCropsAndChoicesOfViews) {
+  const std::vector<double> angles = even_angles(120, pi);
+  const Detector detector{15, 65, 1, 30.6};
+  const Sphere bead{{9.3, -6.1, 1.4}, 4.5, 1};
+  const std::vector<Index> views = Range{1, 120, 2}.indices();
+  const Geometry geometry = Geometry::parallel(angles, detector).take_views(views).crop({1, 15}, {7, 65});
+  const std::vector<float> all = integrals({bead}, angles, detector);
+  std::vector<float> data;
+  for (const Index view : views) {
+    for (Index row = 1; row < 15; ++row)
+      std::copy_n(&all[(view * 15 + row) * 65 + 7], 58, std::back_inserter(data));
+  }
+  const Vec3 found = centroid(to_host(fbp(to_device(device, data, geometry.projection_shape()), geometry)),
+                              geometry.volume());
+  EXPECT_LT(std::hypot(found.x - 9.3, found.y + 6.1, found.z - 1.4), 0.05);
+}
+
+TEST_P(Reconstruction, EachFilterIsSmootherThanTheLastAndKeepsTheMean) {
+  const Geometry geometry = Geometry::parallel(even_angles(90, pi), {1, 65});
+  const Array<float> data = to_device(device, noise(90 * 65, 1), geometry.projection_shape());
+  double last = INFINITY;
+  for (const FilterOptions filter : {FilterOptions{Filter::ramp},
+                                     {Filter::shepp_logan},
+                                     {Filter::cosine},
+                                     {Filter::hamming},
+                                     {Filter::hann},
+                                     {Filter::parzen},
+                                     {Filter::parzen, 0.6}}) {
+    const double roughness = norm(fbp(data, geometry, {filter}));
+    EXPECT_LT(roughness, std::exchange(last, roughness));
+    EXPECT_THAT(
+        within(reconstruct({{{}, 28, 1}}, even_angles(90, pi), {1, 65}, {}, {filter}), geometry.volume(), 15),
+        all_near(1, 0.01));
+  }
+}
+
+TEST_P(Reconstruction, TinyScansWork) {
+  for (const Index size : {1, 2, 3, 17}) {
+    for (const Index views : {1, 2, 5}) {
+      const std::vector<float> volume =
+          reconstruct({{{}, 0.6 * size, 1}}, even_angles(views, pi), {size, size});
+      ASSERT_EQ(std::ssize(volume), size * size * size);
+      EXPECT_THAT(volume[size / 2 * (size + 1)], ::testing::AllOf(::testing::Gt(0.3), ::testing::Lt(1.5)));
+    }
+  }
+}
+
+TEST_P(Reconstruction, RefusesAnAxisOutsideTheDetector) {
+  EXPECT_ERROR(reconstruct({}, even_angles(5, pi), {1, 9, 1, 20}), InputError, "column 20 of 9");
+  EXPECT_ERROR(reconstruct({}, even_angles(5, pi), {1, 9}, {}, {{.cutoff = 0}}), InputError, "--cutoff");
+}
+
+TEST(Filter, TheRampIsTheFrequencyWithItsMeanKept) {
+  for (const Index length : {256, 320, 9}) {
+    const std::vector<double> ramp = filter_response({Filter::ramp}, length);
+    EXPECT_NEAR(ramp[0] * length, 2 / (pi * pi), 0.03);
+    for (Index k = 1; k < length; ++k) EXPECT_NEAR(ramp[k] * length, std::min(k, length - k), 0.25);
+  }
+}
+
+}  // namespace
+}  // namespace tomolith
