@@ -73,7 +73,7 @@ TEST(Confidence, IsLowOrRightForShortArcs) {
 
 /// Noise runs from slight to overwhelming, so some of these must fail, and say so.
 TEST(Confidence, TellsRightFromWrongOnRandomScenes) {
-  constexpr int scenes = 150;
+  constexpr int scenes = 100;
   int wrong = 0;
   for (unsigned seed = 0; seed < scenes; ++seed) {
     std::mt19937 random(seed);

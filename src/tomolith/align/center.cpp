@@ -37,8 +37,9 @@ void validate(const View<const float>& projections, std::span<const double> angl
         fmt::format("the centre search has {} views but {} angles", projections.shape().z, angles.size()));
   }
   for (std::size_t view = 0; view < angles.size(); ++view) {
-    if (!std::isfinite(angles[view]))
+    if (!std::isfinite(angles[view])) {
       throw InputError(fmt::format("the angle of view {} is {}", view, angles[view]));
+    }
   }
   if (projections.size() > 0 && projections.device().kind() != DeviceKind::cpu) {
     throw InputError("the centre search needs its projections in host memory");
@@ -46,9 +47,12 @@ void validate(const View<const float>& projections, std::span<const double> angl
 }
 
 std::vector<Mirror> compare(const Sinograms& sinograms, std::span<const Octave> octaves) {
+  std::vector<std::optional<Mirror>> seams(octaves.size());
+  octaves.front().transform().device().parallel_for(
+      std::ssize(octaves), [&](Index i) { seams[i] = compare_across_seam(sinograms, octaves[i]); });
   std::vector<Mirror> mirrors = compare_opposite_views(sinograms, octaves);
-  for (const Octave& octave : octaves) {
-    if (auto mirror = compare_across_seam(sinograms, octave)) mirrors.push_back(std::move(*mirror));
+  for (std::optional<Mirror>& seam : seams) {
+    if (seam) mirrors.push_back(std::move(*seam));
   }
   return mirrors;
 }
@@ -125,8 +129,9 @@ std::optional<Estimate> refine(const std::vector<Mirror>& mirrors, double column
 /// Either doubt alone, at its limit, brings it down to `Center::trusted`.
 double confidence(const Peak& peak, const Estimate& estimate) {
   if (!(peak.lead > 0)) return 0;
-  return 1 /
-         (1 + std::pow(trusted_lead / peak.lead, 2) + estimate.variance / (trusted_error * trusted_error));
+  const double place_doubt = std::pow(trusted_lead / peak.lead, 2);
+  const double precision_doubt = estimate.variance / (trusted_error * trusted_error);
+  return 1 / (1 + place_doubt + precision_doubt);
 }
 
 }  // namespace
@@ -149,7 +154,7 @@ Center find_center(View<const float> projections, std::span<const double> angles
 
   // The walls of a tube on the axis look like stripes too, but they match each other.
   if (sinograms.keep_stripes()) {
-    mirrors.clear();
+    mirrors.clear();  // Makes room for the second set.
     const std::optional<Estimate> kept = refine(compare(sinograms, octaves), estimate->column, monitor);
     if (kept && kept->variance < std::max(estimate->variance, negligible_error * negligible_error) &&
         std::abs(kept->column - estimate->column) < kept_stripes_move) {
