@@ -3,6 +3,10 @@
 #include <cairo.h>
 #include <fmt/core.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -83,6 +87,10 @@ void draw_image(cairo_surface_t* surface, const Grid& grid, Index number, const 
 }
 
 void draw_label(cairo_surface_t* surface, const Grid& grid, Index number, const std::string& label) {
+#ifdef __SANITIZE_ADDRESS__
+  // Fontconfig keeps its settings behind relative pointers, which the leak checker cannot follow.
+  const __lsan::ScopedDisabler unchecked;
+#endif
   // A context of its own, since text that is not UTF-8 spoils the one that draws it.
   cairo_t* pen = cairo_create(surface);
   const auto font = static_cast<double>(grid.font);

@@ -61,13 +61,22 @@ void append_bytes(png_structp codec, png_bytep bytes, std::size_t count) {
   static_cast<Png*>(png_get_io_ptr(codec))->bytes.append(bytes, bytes + count);
 }
 
+/// Whether the chunks lead to the last one. libpng would allocate whatever length a damaged one claims.
+bool is_whole(std::string_view bytes) {
+  constexpr std::size_t framing = 12;  // Length, name and checksum.
+  for (std::size_t at = 8; at + framing <= bytes.size();) {
+    if (bytes.substr(at + 4, 4) == "IEND") return true;
+    at += framing + png_get_uint_32(reinterpret_cast<png_const_bytep>(&bytes[at]));
+  }
+  return false;
+}
+
 StackInfo start_decoding(Png& png, const Path& path) {
   const File file(path);
   png.bytes = file.text(0, file.size());
+  if (!is_whole(png.bytes)) fail_damaged(path, "its chunks run past its end");
   png_set_read_fn(png.codec, &png, take_bytes);
   if (!png.attempt([&] { png_read_info(png.codec, png.header); })) fail_damaged(path, png.error);
-  // The last chunk is this name and a checksum.
-  if (png.bytes.rfind("IEND\xae\x42\x60\x82") == std::string::npos) fail_damaged(path, "it ends early");
   if ((png_get_color_type(png.codec, png.header) & PNG_COLOR_MASK_COLOR) != 0) {
     throw FileError(fmt::format("{} is a colour image; save one channel of it as grey", path.string()));
   }

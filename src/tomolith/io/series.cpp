@@ -97,12 +97,14 @@ void keep_one_format(Selection& selection) {
   for (const Format& format : formats()) {
     const auto in_format = [&](const Path& file) { return format_named(file) == &format; };
     if (std::ranges::none_of(selection.files, in_format)) continue;
-    const auto strays = std::ranges::stable_partition(selection.files, in_format);
-    std::vector<std::string> names;
-    for (const Path& stray : strays) names.push_back(stray.filename());
-    if (!names.empty())
-      selection.notes.push_back(fmt::format("not {}, and left out: {}", format.name, some_of(names)));
-    selection.files.erase(strays.begin(), strays.end());
+    std::vector<std::string> strays;
+    for (const Path& file : selection.files) {
+      if (!in_format(file)) strays.push_back(file.filename());
+    }
+    if (!strays.empty()) {
+      selection.notes.push_back(fmt::format("not {}, and left out: {}", format.name, some_of(strays)));
+    }
+    std::erase_if(selection.files, std::not_fn(in_format));
     return;
   }
   throw FileError(fmt::format(
@@ -125,8 +127,9 @@ std::vector<Family> group_by_name(const std::vector<Path>& files) {
   std::vector<Family> families;
   families.reserve(named.size());
   for (auto& [key, family] : named) families.push_back(std::move(family));
-  std::ranges::stable_sort(families, std::greater(),
-                           [](const Family& family) { return family.files.size(); });
+  std::ranges::sort(families, {}, [](const Family& family) {
+    return std::pair(-std::ssize(family.files), family.files.front());
+  });
   return families;
 }
 
@@ -148,16 +151,18 @@ void keep_role(std::vector<Family>& families, Role role, Selection& selection) {
     throw InputError(fmt::format("{} holds several kinds of images: {}; choose one with a pattern in quotes",
                                  selection.name.string(), titles(families)));
   }
-  const auto others = std::ranges::stable_partition(families, [&](const Family& family) {
-    return role == Role::projections ? is_rival(family) : plays_role(family);
-  });
+  const auto is_other = [&](const Family& family) {
+    return role == Role::projections ? !is_rival(family) : !plays_role(family);
+  };
+  std::vector<Family> others;
+  std::ranges::copy_if(families, std::back_inserter(others), is_other);
+  std::erase_if(families, is_other);
   // Beside flats, the projections are expected.
   if (role == Role::projections) {
     const bool references = !std::ranges::all_of(others, plays_role);
     selection.notes.push_back(fmt::format("left out {}{}", titles(others),
                                           references ? "; --flats and --darks take a pattern" : ""));
   }
-  families.erase(others.begin(), others.end());
   if (families.size() > 1) selection.notes.push_back("joined " + titles(families));
 }
 
