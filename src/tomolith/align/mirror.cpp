@@ -127,7 +127,8 @@ Evidence evidence(const Mirror& mirror) {
 
   Profile likelihood(cross.size());
   for (Index t = 0; t < std::ssize(likelihood); ++t) {
-    if (!(cross[t] > 0 && energy[t] > 0 && total_squares > 0)) continue;
+    const bool matches = cross[t] > 0 && energy[t] > 0 && total_squares > 0;
+    if (!matches) continue;
     const double limit = energy[t] + floor * std::abs(overlap[t]) + rounding * total;
     const double correlation = std::min(cross[t] / limit, best_correlation);
     // Kish's effective sample size: empty columns do not count, so one blob that matches another is little.

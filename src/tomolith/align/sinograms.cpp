@@ -60,7 +60,7 @@ void Sinograms::sort_views(std::span<const double> angles) {
   const auto wrapped = [&](Index view) { return std::remainder(angles[view], turn); };
   order_.resize(angles.size());
   std::iota(order_.begin(), order_.end(), 0);
-  std::ranges::stable_sort(order_, {}, wrapped);
+  std::ranges::sort(order_, {}, [&](Index view) { return std::pair(wrapped(view), view); });
 
   Index first = 0;
   double widest = wrapped(order_.front()) + turn - wrapped(order_.back());
