@@ -12,6 +12,7 @@ function(tomolith_tests name)
   add_test(NAME ${name}_slow COMMAND test_${name} --gtest_filter=*Slow* CONFIGURATIONS Slow)
 endfunction()
 
-foreach(layer IN LISTS layers)
+# linalg is tested through its operators and solvers, and tasks through the commands.
+foreach(layer core compute solve tomo correct align io pipeline)
   add_subdirectory(${layer})
 endforeach()

@@ -45,6 +45,8 @@ class View {
   /// Meaningless on OpenCL, and only for kernels on CUDA.
   T* data() const { return static_cast<T*>(address_.pointer()); }
 
+  /// The same elements for another queue of their device.
+  View on(const Device& queue) const { return {queue, address_, shape_}; }
   /// The elements from `first` on, as `shape`.
   View part(Index first, Shape shape) const {
     detail::require_part(first, shape.size(), size());

@@ -14,6 +14,15 @@ Shape flat(const View<const float>& x) { return {1, 1, x.size()}; }
 
 void fill(const View<float>& x, float value) { launch(x.device(), kernels::fill, flat(x), x, value); }
 
+void copy_box(const View<const float>& from, Shape from_corner, const View<float>& to, Shape to_corner,
+              Shape box) {
+  for (const auto axis : {&Shape::z, &Shape::y, &Shape::x}) {
+    detail::require_part(from_corner.*axis, box.*axis, from.shape().*axis);
+    detail::require_part(to_corner.*axis, box.*axis, to.shape().*axis);
+  }
+  launch(to.device(), kernels::copy_box, box, from, from.shape(), from_corner, to, to.shape(), to_corner);
+}
+
 double sum(const View<const float>& x) { return launch(x.device(), kernels::sum, flat(x), x); }
 
 double dot(const View<const float>& x, const View<const float>& y) {

@@ -12,7 +12,7 @@ class Monitor {
  public:
   virtual ~Monitor() = default;
 
-  /// `fraction` of the whole call, from 0 to 1, is done.
+  /// At least `fraction` of the whole call, from 0 to 1, is done. Threads may report out of order.
   virtual void progress(double /*fraction*/) {}
   /// A solver has finished iteration `number`, counted from 1, with this relative residual.
   virtual void iteration(Index /*number*/, double /*residual*/) {}

@@ -100,22 +100,16 @@ std::string surplus_hint(const std::vector<double>& angles, Index views) {
       first + 1, end);
 }
 
-void use_angles(const io::StoredAngles& stored, bool from_option, Scan& scan) {
-  const std::vector<double> angles = stored.radians();
-  const Index views = scan.projections->info().shape.z;
-  if (!from_option && views > 1 && std::ranges::count(angles, 0.0) == std::ssize(angles)) {
-    scan.notes.push_back(fmt::format("the angles in {} are all zero, and count as absent", stored.source));
-    return;
-  }
-  const char* remedy = from_option ? "correct the list" : "give --angles or --arc";
-  if (std::ssize(angles) != views) {
-    throw InputError(fmt::format("{} has {} angles, but there are {} views{}; {}", stored.source,
-                                 angles.size(), views, surplus_hint(angles, views), remedy));
-  }
+const char* remedy_for(bool from_option) {
+  return from_option ? "correct the list" : "give --angles or --arc";
+}
+
+void require_believable(const io::StoredAngles& stored, bool from_option) {
+  const std::vector<double>& angles = stored.values;
   if (const auto bad = std::ranges::find_if(angles, [](double angle) { return !std::isfinite(angle); });
       bad != angles.end()) {
     throw InputError(fmt::format("the angle of view {} in {} is {}; {}", bad - angles.begin(), stored.source,
-                                 std::isnan(*bad) ? "NaN" : "infinite", remedy));
+                                 std::isnan(*bad) ? "NaN" : "infinite", remedy_for(from_option)));
   }
   if (const std::string doubt = stored.doubt(); !doubt.empty()) {
     throw InputError(fmt::format(
@@ -124,6 +118,20 @@ void use_angles(const io::StoredAngles& stored, bool from_option, Scan& scan) {
             ? "give degrees, or state the unit in a text file's first line, '# radians' or '# degrees'"
             : "correct its 'units' attribute, or give --angles or --arc"));
   }
+}
+
+void use_angles(const io::StoredAngles& stored, bool from_option, Scan& scan) {
+  const std::vector<double> angles = stored.radians();
+  const Index views = scan.projections->info().shape.z;
+  if (!from_option && views > 1 && std::ranges::count(angles, 0.0) == std::ssize(angles)) {
+    scan.notes.push_back(fmt::format("the angles in {} are all zero, and count as absent", stored.source));
+    return;
+  }
+  if (std::ssize(angles) != views) {
+    throw InputError(fmt::format("{} has {} angles, but there are {} views{}; {}", stored.source,
+                                 angles.size(), views, surplus_hint(angles, views), remedy_for(from_option)));
+  }
+  require_believable(stored, from_option);
   if (from_option && stored.in_radians())
     scan.notes.push_back(fmt::format("{} is in radians, as it says", stored.source));
   scan.metadata.angles = angles;
@@ -206,7 +214,8 @@ Scan open_scan(const std::filesystem::path& path, const ScanOptions& options) {
       io::open_selection(io::select_files(path, Role::projections, taken), options.dataset);
   const auto listed = options.angles.empty() ? std::nullopt : std::optional(io::read_angles(options.angles));
 
-  Scan scan{.projections = contents.stack,
+  Scan scan{.stack = contents.stack,
+            .projections = contents.stack,
             .metadata = contents.stack->info().metadata,
             .notes = contents.stack->notes()};
   const Shape shape = contents.stack->info().shape;
@@ -221,6 +230,16 @@ Scan open_scan(const std::filesystem::path& path, const ScanOptions& options) {
   settle_angles(options, listed, contents, scan);
   settle_the_rest(options, contents, scan);
   return scan;
+}
+
+std::vector<double> read_angle_list(const std::filesystem::path& path) {
+  const io::StoredAngles stored = io::read_angles(path);
+  require_believable(stored, true);
+  return stored.radians();
+}
+
+bool is_volume(const Metadata& metadata) {
+  return metadata.angles.empty() && (metadata.voxel_size || !metadata.settings.empty());
 }
 
 }  // namespace tomolith

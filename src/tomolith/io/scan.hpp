@@ -27,6 +27,7 @@ struct ScanOptions {
 
 /// A scan on disk. Opening it reads no image.
 struct Scan {
+  std::shared_ptr<const Reader> stack;        ///< As stored. A single image is not yet turned into views.
   std::shared_ptr<const Reader> projections;  ///< `(view, row, column)`
   std::shared_ptr<const Reader> flats;        ///< Null if there are none.
   std::shared_ptr<const Reader> darks;        ///< Null if there are none.
@@ -41,5 +42,11 @@ struct Scan {
 
 /// A single image is a sinogram `(view, column)`, and opens as a scan of one row.
 Scan open_scan(const std::filesystem::path& path, const ScanOptions& options = {});
+
+/// Radians, from a list as `ScanOptions::angles` takes it.
+std::vector<double> read_angle_list(const std::filesystem::path& path);
+
+/// Whether a stack is known to be a volume: it has no angles, and a voxel size or the settings that made it.
+bool is_volume(const Metadata& metadata);
 
 }  // namespace tomolith

@@ -116,4 +116,10 @@ Summary sart(const Operator& a, const Vector<const float>& b, const Vector<float
   return summary;
 }
 
+Index sart_memory(Shape domain, Shape range, const SartOptions& options) {
+  const Index count = *options.resolved(range.z).subsets;
+  const Index weights = 2 * range.z * range.x + ((count <= most_kept ? count : 1) + 1) * domain.frame_size();
+  return (domain.size() + divide_up(range.z, count) * range.frame_size() + weights) * Index{sizeof(float)};
+}
+
 }  // namespace tomolith

@@ -24,4 +24,8 @@ struct SartOptions {
 Summary sart(const Operator& a, const Vector<const float>& b, const Vector<float>& x,
              const SartOptions& options = {}, Monitor& monitor = Monitor::silent());
 
+/// The bytes that `sart` allocates, for an operator whose sums repeat along `y` of its range and `z` of its
+/// domain.
+Index sart_memory(Shape domain, Shape range, const SartOptions& options);
+
 }  // namespace tomolith

@@ -40,9 +40,7 @@ class TensorGatherer final : public Gatherer {
                 out.data() + first * gather_.out_slice,
                 packed,
                 peaks_.data(),
-                runs,
-                0,
-                0};
+                runs};
       pass.gather.slices = std::min(tiling_.groups * cell_slices, gather_.slices - first);
       cuda::check(cudaMemsetAsync(pass.peaks, 0, peaks_.bytes(), queue.stream));
       queue_packing(pass, queue.stream);

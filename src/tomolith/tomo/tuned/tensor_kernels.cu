@@ -25,9 +25,10 @@ struct alignas(16) Order {
   float step;      ///< To the next column.
   float second;    ///< To its ninth output.
   float slope;
-  float reach;
+  float peak;  ///< `reach * slope`
   Shared cells;
-  int steps;
+  int samples;        ///< In its tile's window.
+  int stage_samples;  ///< The most of any term in the stage.
 };
 static_assert(sizeof(Order) == order_bytes);
 
@@ -95,7 +96,8 @@ struct Place {
 
 __device__ __forceinline__ Place block_place(const Pass& pass) {
   const int down = (pass.gather.rows + pass.tiling.block_rows() - 1) / pass.tiling.block_rows();
-  const int strip = blockIdx.x / (down * strip_blocks), within = blockIdx.x % (down * strip_blocks);
+  const int block = pass.first_block + blockIdx.x;
+  const int strip = block / (down * strip_blocks), within = block % (down * strip_blocks);
   return {within / strip_blocks * pass.tiling.block_rows(),
           (strip * strip_blocks + within % strip_blocks) * pass.tiling.block_columns()};
 }
@@ -108,16 +110,17 @@ __device__ __forceinline__ Place warp_place(const Tiling& tiling, Place block, i
 /// The stages in shared memory. Each has its orders, its cells, and barriers that say when it is full and
 /// empty.
 struct Ring {
-  char* memory;
+  Shared memory;
   Tiling tiling;
 
-  __device__ Shared full(int stage) const { return shared_address(memory) + 8 * stage; }
+  __device__ Shared full(int stage) const { return memory + 8 * stage; }
   __device__ Shared empty(int stage) const { return full(most_stages + stage); }
+  __device__ Shared start(int stage) const { return memory + barrier_bytes + stage * tiling.stage_bytes(); }
   __device__ Order* orders(int stage) const {
-    return reinterpret_cast<Order*>(memory + barrier_bytes + stage * tiling.stage_bytes());
+    return static_cast<Order*>(__cvta_shared_to_generic(start(stage)));
   }
   __device__ Shared cells(int stage) const {
-    return shared_address(orders(stage) + stage_terms * summing_warps);
+    return start(stage) + stage_terms * summing_warps * order_bytes;
   }
 };
 
@@ -154,13 +157,14 @@ __device__ __forceinline__ void load_stages(const Pass& pass, const Ring& ring, 
     }
     join_windows(low, high, 1);
     const int tile_low = max(low, 0), tile_high = min(high, g.samples - 1);
-    const int steps = tile_high >= tile_low ? (tile_high - tile_low) / step_samples + 1 : 0;
+    const int width = max(tile_high - tile_low + 1, 0);
+    const int covered = round_up(max(width, __shfl_xor_sync(~0U, width, summing_warps)), step_samples);
     join_windows(low, high, tile_warps);
     // The last step may run past the samples, where the packed input has zeros.
     low = max(low, 0);
     high = low < g.samples ? min(high, g.samples + step_samples - 1) : -1;
     const int first = low / run_cells * run_cells;
-    const int start = min(tile_low, first + tiling.pitch - steps * step_samples);
+    const int start = min(tile_low, first + tiling.pitch - covered);
 
     const int stage = round % tiling.stages;
     if (round >= tiling.stages) wait(ring.empty(stage), (round / tiling.stages - 1) % 2);
@@ -169,9 +173,10 @@ __device__ __forceinline__ void load_stages(const Pass& pass, const Ring& ring, 
                                 span.step,
                                 second,
                                 span.slope,
-                                span.reach,
+                                span.reach * span.slope,
                                 cells + (start - first) * cell_bytes,
-                                steps};
+                                width > 0 ? tile_high + 1 - start : 0,
+                                covered};
     // Half a warp copies one run of two groups at a time.
     const int odd = lane / run_cells % 2;
     const uint4* from =
@@ -191,41 +196,57 @@ __device__ __forceinline__ void load_stages(const Pass& pass, const Ring& ring, 
   wait_for_copies();
 }
 
-/// The weights of two neighbouring samples.
-__device__ __forceinline__ std::uint32_t weight_pair(float distance, const Order& order) {
-  return pack_halves(dialect::trapezoid(distance, order.reach, order.slope),
-                     dialect::trapezoid(distance - 1, order.reach, order.slope));
+/// A lane's share of one step's weights: outputs `lane / 4` and 8 more, at the samples `2 (lane % 4)`, 1, 8
+/// and 9 more.
+__device__ __forceinline__ void weigh(std::uint32_t (&weights)[4], const Order& order, int first) {
+  // `first` stays an integer, since ptxas 13.0 turns |x| of a float that counts down in a loop into a wrong
+  // sum.
+  const float distance = order.position - static_cast<float>(first);
+  const float peak = first < order.samples ? order.peak : 0;
+#pragma unroll
+  for (int k = 0; k < 4; ++k) {
+    const float row = k % 2 == 0 ? distance : distance + order.second;
+    const auto weight = [&](int sample) {
+      return __saturatef(peak - order.slope * fabsf(row - static_cast<float>(sample)));
+    };
+    weights[k] = pack_halves(weight(k / 2 * 8), weight(k / 2 * 8 + 1));
+  }
 }
 
-/// A lane holds outputs `lane / 4` and 8 more, and of each 8 samples or slices the pair at `2 (lane % 4)`.
+/// While one stage's products run, the warp fetches the next one's orders.
 template <int groups>
 __device__ __forceinline__ void sum_stages(const Pass& pass, const Ring& ring, int warp,
                                            float (&sums)[4 * groups]) {
   const int lane = threadIdx.x % 32;
   const float column = lane / 4, sample = lane % 4 * 2;
   int stage = 0, parity = 0;
+  Shared last_empty = 0;
   for (int term = pass.first_term; term < pass.end_term; term += stage_terms) {
     wait(ring.full(stage), parity);
     publish_cells();
+    Order orders[stage_terms] = {ring.orders(stage)[warp], ring.orders(stage)[summing_warps + warp]};
 #pragma unroll
-    for (int half = 0; half < stage_terms; ++half) {
-      Order order = ring.orders(stage)[half * summing_warps + warp];
-      float distance = order.position + column * order.step - sample;
-#pragma unroll 1
-      for (; order.steps > 0;
-           --order.steps, distance -= step_samples, order.cells += step_samples * cell_bytes) {
-        const std::uint32_t weights[4] = {
-            weight_pair(distance, order), weight_pair(distance + order.second, order),
-            weight_pair(distance - 8, order), weight_pair(distance + order.second - 8, order)};
-        multiply<groups>(sums, weights, order.cells, pass.tiling.pitch);
-      }
-    }
+    for (Order& order : orders) order.position += column * order.step - sample;
+    finish_products(sums);
     __syncwarp();
-    if (lane == 0) arrive(ring.empty(stage));
+    if (lane == 0 && last_empty != 0) arrive(last_empty);
+#pragma unroll 1
+    for (int first = 0; first < orders[0].stage_samples; first += step_samples) {
+      finish_products(sums);
+      std::uint32_t weights[stage_terms][4];
+      weigh(weights[0], orders[0], first);
+      weigh(weights[1], orders[1], first);
+      multiply<groups>(sums, weights,
+                       {orders[0].cells + first * cell_bytes, orders[1].cells + first * cell_bytes},
+                       pass.tiling.pitch);
+    }
+    last_empty = ring.empty(stage);
     if (++stage == pass.tiling.stages) stage = 0, parity ^= 1;
   }
+  finish_products(sums);
 }
 
+/// Of each 8 slices, a lane holds the two from `2 (lane % 4)`.
 template <int groups>
 __device__ __forceinline__ void store_sums(const Pass& pass, Place place, const float (&sums)[4 * groups]) {
   const Gather& g = pass.gather;
@@ -267,7 +288,8 @@ __global__ void __launch_bounds__(block_threads, 1)
     return;
   }
   // Cells that no copy reaches get weights of 0, but must not be NaN.
-  const Ring ring{memory, pass.tiling};
+  const Ring ring{__shfl_sync(~0U, shared_address(memory), 0),
+                  pass.tiling};  // The shuffle keeps it in a register.
   for (int i = barrier_bytes + cell_bytes * threadIdx.x; i < pass.tiling.shared_bytes();
        i += cell_bytes * block_threads) {
     *reinterpret_cast<uint4*>(memory + i) = {};
@@ -280,8 +302,10 @@ __global__ void __launch_bounds__(block_threads, 1)
 
   const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
   if (warp >= summing_warps) {
+    shrink_registers<64>();  // All start with 96.
     load_stages<groups>(pass, ring, block, warp - summing_warps);
   } else {
+    grow_registers<104>();
     float sums[4 * groups] = {};
     sum_stages<groups>(pass, ring, warp, sums);
     store_sums<groups>(pass, warp_place(pass.tiling, block, warp), sums);
@@ -311,10 +335,14 @@ void queue_packing(const Pass& pass, cudaStream_t stream) {
   pack_cells<<<dim3(tiles_down * tiles_across, pass.tiling.groups), threads, 0, stream>>>(pass);
 }
 
-void queue_sums(const Pass& pass, cudaStream_t stream) {
+void queue_sums(Pass pass, cudaStream_t stream) {
   const Index down = divide_up(pass.gather.rows, pass.tiling.block_rows());
   const Index across = round_up(divide_up(pass.gather.columns, pass.tiling.block_columns()), strip_blocks);
-  kernel_for(pass.tiling)<<<down * across, block_threads, pass.tiling.shared_bytes(), stream>>>(pass);
+  const Index wave = getenv("WAVE") ? atoi(getenv("WAVE")) : down * across;
+  for (; pass.first_block < down * across; pass.first_block += wave) {
+    kernel_for(pass.tiling)<<<std::min(wave, down * across - pass.first_block), block_threads,
+                              pass.tiling.shared_bytes(), stream>>>(pass);
+  }
 }
 
 }  // namespace tomolith::tensor

@@ -65,6 +65,16 @@ __device__ __forceinline__ void publish_cells() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+/// Four warps at a time give up registers, or take those that others gave up.
+template <int count>
+__device__ __forceinline__ void shrink_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(count));
+}
+template <int count>
+__device__ __forceinline__ void grow_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(count));
+}
+
 /// Queues the products for `groups` groups, in as few instructions as their count allows.
 template <int groups>
 __device__ __forceinline__ void queue_products(float* sums, const std::uint32_t (&weights)[4],
@@ -96,16 +106,25 @@ __device__ __forceinline__ void queue_products(float* sums, const std::uint32_t 
     queue_products<groups - taken>(sums + 4 * taken, weights, descriptor + taken * pitch, pitch);
 }
 
-/// `sums += weights x cells`, for 16 cells from `cells` in each group; the groups are `pitch` cells apart.
-/// All four warps of a tile call this together.
+/// Starts `sums += weights[i] x cells[i]` for two terms. Each takes 16 cells in every group, and the groups
+/// are `pitch` cells apart. All four warps of a tile call this together.
 template <int groups>
-__device__ __forceinline__ void multiply(float (&sums)[4 * groups], const std::uint32_t (&weights)[4],
-                                         Shared cells, int pitch) {
-  // In units of cells, unswizzled and transposed: the start, the next 8 samples, and the next group.
-  const std::uint64_t descriptor = (cells >> 4 | 8U << 16) | static_cast<std::uint64_t>(pitch) << 32;
+__device__ __forceinline__ void multiply(float (&sums)[4 * groups], const std::uint32_t (&weights)[2][4],
+                                         const Shared (&cells)[2], int pitch) {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
-  queue_products<groups>(sums, weights, descriptor, pitch);
-  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
+#pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    // In units of cells, unswizzled and transposed: the start, the next 8 samples, and the next group.
+    const std::uint64_t descriptor = (cells[i] >> 4 | 8U << 16) | static_cast<std::uint64_t>(pitch) << 32;
+    queue_products<groups>(sums, weights[i], descriptor, pitch);
+  }
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+/// Waits until the products have read their operands and written their sums.
+template <int count>
+__device__ __forceinline__ void finish_products(float (&sums)[count]) {
+  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
 #pragma unroll
   for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
 }
@@ -113,13 +132,18 @@ __device__ __forceinline__ void multiply(float (&sums)[4 * groups], const std::u
 #else
 
 __device__ __forceinline__ void publish_cells() {}
+template <int count>
+__device__ __forceinline__ void shrink_registers() {}
+template <int count>
+__device__ __forceinline__ void grow_registers() {}
 
 template <int groups>
-__device__ __forceinline__ void multiply(float (&sums)[4 * groups], const std::uint32_t (&weights)[4],
-                                         Shared cells, int pitch) {
+__device__ __forceinline__ void multiply(float (&sums)[4 * groups], const std::uint32_t (&weights)[2][4],
+                                         const Shared (&cells)[2], int pitch) {
   const int lane = threadIdx.x % 32;
 #pragma unroll
-  for (int group = 0; group < groups; group += 2) {
+  for (int k = 0; k < groups; ++k) {
+    const int i = k / (groups / 2), group = k % (groups / 2) * 2;
     asm volatile(
         "{ .reg .b32 b<4>; ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {b0,b1,b2,b3}, [%12];"
         "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%8,%9,%10,%11}, {b0,b1}, "
@@ -127,10 +151,13 @@ __device__ __forceinline__ void multiply(float (&sums)[4 * groups], const std::u
         "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%4,%5,%6,%7}, {%8,%9,%10,%11}, {b2,b3}, "
         "{%4,%5,%6,%7}; }"
         : TOMOLITH_SUMS8(sums + 4 * group)
-        : TOMOLITH_WEIGHTS(weights), "r"(cells + 16 * ((group + lane / 16) * pitch + lane % 16))
+        : TOMOLITH_WEIGHTS(weights[i]), "r"(cells[i] + 16 * ((group + lane / 16) * pitch + lane % 16))
         : "memory");
   }
 }
+
+template <int count>
+__device__ __forceinline__ void finish_products(float (&)[count]) {}
 
 #endif
 #endif

@@ -1,0 +1,141 @@
+#include "commands.hpp"
+
+#include <fmt/format.h>
+
+#include "describe.hpp"
+#include "tomolith/core/error.hpp"
+#include "tomolith/tasks/convert.hpp"
+#include "tomolith/tasks/preview.hpp"
+#include "tomolith/tasks/project.hpp"
+#include "tomolith/tasks/recon.hpp"
+#include "tomolith/tasks/simulate.hpp"
+
+namespace tomolith::app {
+namespace {
+
+/// `run(arguments, console, fields...)` gets one of each option struct, as the user set them.
+template <class... Fields, class Run>
+Command bind(Command command, Run run) {
+  const auto fields = std::make_shared<std::tuple<Fields...>>();
+  std::apply([&](auto&... each) { (each.declare(command.options), ...); }, *fields);
+  command.run = [fields, run](const Arguments& arguments, Console& console) {
+    return std::apply([&](const auto&... each) { return run(arguments, console, each...); }, *fields);
+  };
+  return command;
+}
+
+Result written(const Report& report, const Arguments& arguments, const Console& console) {
+  Result result{{{"output", arguments.output.path.string()},
+                 {"shape", {report.shape.z, report.shape.y, report.shape.x}},
+                 {"device", report.device}}};
+  std::vector<std::string> parts;
+  for (const Timing& timing : report.timings) {
+    result.json["timings"][timing.name] = timing.seconds;
+    parts.push_back(fmt::format("{} {}", timing.name, format_seconds(timing.seconds)));
+  }
+  result.summary = fmt::format("Wrote {}, {}, on {} in {}{}.", arguments.output.path.string(),
+                               to_string(report.shape), report.device, format_seconds(console.seconds()),
+                               parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", ")));
+  return result;
+}
+
+Result run_recon(const Arguments& arguments, Console& console, const ScanOptions& input,
+                 const ReconOptions& options) {
+  const ReconReport report =
+      reconstruct(open_scan(arguments.input, input), options, arguments.output, console);
+  Result result = written(report, arguments, console);
+  result.json["center"] = report.center;
+  result.json["repaired"] = report.repaired;
+  if (const auto& solver = report.solver) {
+    result.json["iterations"] = solver->residuals.size();
+    result.json["residual"] = solver->residuals.back();
+    result.json["residuals"] = solver->residuals;
+    result.json["stop_reason"] = to_string(solver->stop_reason);
+    result.summary += fmt::format(" Residual {:.3g} after {} iterations.", solver->residuals.back(),
+                                  solver->residuals.size());
+  }
+  return result;
+}
+
+Result run_center(const Arguments& arguments, Console& console, const ScanOptions& input,
+                  const SelectionOptions& selection, const ResourceOptions& resources) {
+  const Sinograms sinograms(open_scan(arguments.input, input), false, console);
+  const Center center = search_center(sinograms, selection, Device::cpu(resources.threads), console);
+  if (center.confidence < Center::trusted)
+    console.warn(
+        "the confidence is low; compare some centers with `tomolith preview --sweep center=A:B:STEP`");
+  return {{{"center", center.column}, {"confidence", center.confidence}},
+          fmt::format("center {:.2f}, confidence {:.2f}\n", center.column, center.confidence)};
+}
+
+Result run_simulate(const Arguments& arguments, Console& console, const SimulateOptions& options) {
+  const SimulateReport report = simulate(options, arguments.output, console);
+  Result result = written(report, arguments, console);
+  result.json["center"] = report.center;
+  result.json["shifts"] = report.shifts;
+  return result;
+}
+
+struct DatasetOption {
+  std::string dataset;
+
+  void declare(Options& options) {
+    options.group("Input");
+    options.add("dataset", dataset, codec::text("PATH"), "The array to read in an HDF5 file");
+  }
+};
+
+Result run_project(const Arguments& arguments, Console& console, const DatasetOption& input,
+                   const ProjectOptions& options) {
+  return written(project(open_stack(arguments.input, input.dataset), options, arguments.output, console),
+                 arguments, console);
+}
+
+Result run_preview(const Arguments& arguments, Console& console, const ScanOptions& input,
+                   const PreviewOptions& options) {
+  return written(preview(open_scan(arguments.input, input), options, arguments.output, console), arguments,
+                 console);
+}
+
+Result run_convert(const Arguments& arguments, Console& console, const ScanOptions& input,
+                   const SelectionOptions& selection, const ResourceOptions& resources) {
+  return written(convert(open_scan(arguments.input, input), selection, resources, arguments.output, console),
+                 arguments, console);
+}
+
+constexpr const char* scan = "An HDF5, TIFF or .npy file, a folder of images, or a pattern in quotes";
+constexpr const char* stack = "A .tif, .h5 or .npy file, or a folder for one TIFF per frame";
+
+}  // namespace
+
+std::vector<Command> commands() {
+  return {
+      bind<ScanOptions, ReconOptions>(
+          {"recon", "Reconstruct a scan as a volume", "recon scan.h5 -o volume.tif", scan, stack}, run_recon),
+      bind<ScanOptions>(
+          {"info", "Show what a file holds, and where each fact comes from", "info scan.h5", scan},
+          [](const Arguments& arguments, Console&, const ScanOptions& input) {
+            return describe_scan(open_scan(arguments.input, input));
+          }),
+      bind<ScanOptions, SelectionOptions, ResourceOptions>(
+          {"center", "Find the rotation axis", "center scan.h5 --rows 100:108", scan}, run_center),
+      bind<ScanOptions, PreviewOptions>(
+          {"preview", "Draw a few slices, or one for each value of an option",
+           "preview scan.h5 -o sweep.png --sweep center=290:302:2", scan, "A .png file"},
+          run_preview),
+      bind<SimulateOptions>({"simulate", "Make a scan of an analytic phantom",
+                             "simulate -o scan.h5 --photons 5000 --truth truth.tif", nullptr, stack},
+                            run_simulate),
+      bind<DatasetOption, ProjectOptions>({"project", "Project a volume into a scan",
+                                           "project volume.tif -o scan.h5 --views 180", scan, stack},
+                                          run_project),
+      bind<ScanOptions, SelectionOptions, ResourceOptions>(
+          {"convert", "Copy a stack into another format",
+           "convert images/ --flats flat.tif --arc 180 -o scan.h5", scan, stack},
+          run_convert),
+      bind<>({"devices", "List what can compute here, and why a GPU cannot", "devices"},
+             [](const Arguments&, Console&) { return describe_devices(); }),
+  };
+}
+
+}  // namespace tomolith::app

@@ -1,0 +1,94 @@
+#include "tomolith/tasks/convert.hpp"
+
+#include <algorithm>
+
+#include "tomolith/compute/host_memory.hpp"
+#include "tomolith/correct/flat_field.hpp"
+
+namespace tomolith {
+namespace {
+
+constexpr Index piece_samples = Index{16} << 20;
+
+StackInfo selected_info(const Reader& stack, const Selection& selection) {
+  return {selection.shape(), selection.column_bin > 1 ? DataType::float32 : stack.info().type};
+}
+
+std::vector<Timing> copy_stack(const std::shared_ptr<const Reader>& stack, const Selection& selection,
+                               const ResourceOptions& resources, Writer& writer, Monitor& monitor) {
+  const StackInfo info = selected_info(*stack, selection);
+  const Device cpu = Device::cpu(resources.threads);
+  const Index pixels = selection.rows.size() * selection.columns.size();
+  const Index count =
+      resources.piece_size(cpu, info.shape.z, piece_samples / pixels, "frame", [&](Index frames) {
+        return Graph::items_in_flight * frames * (pixels + info.shape.frame_size()) * size_of(info.type);
+      });
+  Graph graph;
+  Graph::Node last = graph.add(
+      "read", read_task(stack, info.type, divide_up(info.shape.z, count), [&](Index i) {
+        const auto first = selection.views.begin() + i * count;
+        return Region{
+            {first, first + std::min(count, info.shape.z - i * count)}, selection.rows, selection.columns};
+      }));
+  const auto bin = [&](Ports& ports) {
+    while (const Slab* frames = ports.pull()) {
+      Slab binned(ports.device(), {frames->shape.z, info.shape.y, info.shape.x});
+      bin_pixels(frames->floats(), selection.row_bin, selection.column_bin, binned.floats());
+      ports.push(std::move(binned));
+    }
+  };
+  if (selection.column_bin > 1) last = graph.add("bin", bin, {last});
+  graph.add("write", write_task(writer, info.shape.z), {last});
+  return graph.run(cpu, monitor);
+}
+
+/// All the flats or darks, cropped and binned like the projections.
+std::shared_ptr<const Reader> selected_frames(const std::shared_ptr<const Reader>& frames,
+                                              Selection selection) {
+  if (!frames) return nullptr;
+  selection.views = Range{0, frames->info().shape.z}.indices();
+  const StackInfo info = selected_info(*frames, selection);
+  if (info.shape == frames->info().shape) return frames;
+  const std::shared_ptr<std::byte> samples = allocate_shared_host(info.shape.size() * size_of(info.type));
+  MemoryWriter writer(samples.get(), info);
+  copy_stack(frames, selection, {}, writer, Monitor::silent());
+  return memory_stack(info, samples);
+}
+
+Metadata selected_metadata(Metadata metadata, const SelectionOptions& options, const Selection& selection) {
+  const auto bin = static_cast<double>(selection.column_bin);
+  if (!metadata.angles.empty()) metadata.angles = selection.take(metadata.angles);
+  if (metadata.center) metadata.center = (*metadata.center - selection.columns.begin - (bin - 1) / 2) / bin;
+  if (metadata.pixel_size) *metadata.pixel_size *= bin;
+  if (auto& voxel = metadata.voxel_size)
+    voxel = {(*voxel)[0] * options.views.value_or(Range{}).step, (*voxel)[1] * selection.row_bin,
+             (*voxel)[2] * bin};
+  return metadata;
+}
+
+}  // namespace
+
+Report convert(const Scan& scan, const SelectionOptions& options, const ResourceOptions& resources,
+               const OutputOptions& output, Monitor& monitor) {
+  // Without angles, a single image is just that, and no sinogram.
+  const auto& stack = scan.metadata.angles.empty() && !scan.flats ? scan.stack : scan.projections;
+  for (const std::string& note : stack == scan.projections ? scan.notes : stack->notes()) monitor.note(note);
+  const Selection selection(options, stack->info().shape);
+  StackInfo info = selected_info(*stack, selection);
+  info.metadata = selected_metadata(scan.metadata, options, selection);
+  WriterOptions extras{.overwrite = output.overwrite};
+  if (holds_flats(output.path)) {
+    extras.flats = selected_frames(scan.flats, selection);
+    extras.darks = selected_frames(scan.darks, selection);
+  } else if (scan.flats || scan.darks) {
+    monitor.warn(
+        "only HDF5 holds flats and darks, so they are not copied; --dataset converts each by itself");
+    info.metadata.values.reset();  // Or the copy would later be taken for a scan that never had flats.
+  }
+  const std::unique_ptr<Writer> writer = create_stack(output.path, info, extras);
+  Report report{info.shape, "cpu", copy_stack(stack, selection, resources, *writer, monitor)};
+  writer->commit();
+  return report;
+}
+
+}  // namespace tomolith

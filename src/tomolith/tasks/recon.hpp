@@ -1,0 +1,22 @@
+#pragma once
+
+#include "tomolith/tasks/recon_plan.hpp"
+#include "tomolith/tasks/stream.hpp"
+
+namespace tomolith {
+
+struct ReconReport : Report {
+  double center = 0;
+  Index repaired = 0;             ///< Pixels that gave no valid value.
+  std::optional<Summary> solver;  ///< Over all slabs.
+};
+
+/// Streams the plan's volume, slab by slab, to `writer`, and leaves that to be committed.
+ReconReport run_recon(const ReconPlan& plan, const Device& device, Writer& writer,
+                      Monitor& monitor = Monitor::silent());
+
+/// From a scan to a volume on disk.
+ReconReport reconstruct(const Scan& scan, const ReconOptions& options, const OutputOptions& output,
+                        Monitor& monitor = Monitor::silent());
+
+}  // namespace tomolith

@@ -1,0 +1,166 @@
+#include "tomolith/tasks/simulate.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tomolith/core/error.hpp"
+#include "tomolith/tasks/simulate.kernel.hpp"
+
+namespace tomolith {
+namespace {
+
+constexpr double usual_beam = 50'000;
+constexpr double most_counts = 60'000;
+constexpr double dark_level = 100;
+/// More than this in one piece is no faster.
+constexpr Index piece_samples = Index{32} << 20;
+
+std::shared_ptr<const Reader> uniform_frame(Shape projections, double level) {
+  const auto samples =
+      std::make_shared<std::vector<float>>(projections.frame_size(), static_cast<float>(level));
+  return memory_stack({{1, projections.y, projections.x}}, {samples, samples->data()});
+}
+
+std::vector<std::array<double, 2>> random_shifts(const SimulateOptions& options, Index views) {
+  std::vector<std::array<double, 2>> shifts(options.shifts > 0 ? views : 0);
+  for (Index view = 0; view < std::ssize(shifts); ++view) {
+    for (const int axis : {0, 1})
+      shifts[view].at(axis) =
+          options.shifts * dialect::normal_draw(dialect::key_of(options.seed, -2 - axis, view));
+  }
+  return shifts;
+}
+
+Geometry shifted(const Geometry& geometry, const std::vector<std::array<double, 2>>& shifts) {
+  std::vector<Pose> views = geometry.views();
+  for (std::size_t view = 0; view < shifts.size(); ++view) {
+    Pose& pose = views[view];
+    pose.detector = pose.detector + -shifts[view][0] * pose.column + -shifts[view][1] * pose.row;
+  }
+  return {geometry.volume(), geometry.projection_shape().y, geometry.projection_shape().x, std::move(views)};
+}
+
+/// Streams `make(device, frames)` to `writer`, for ranges of frames that fit the memory.
+std::vector<Timing> generate(const Device& device, const ResourceOptions& resources, Shape shape,
+                             Writer& writer, const std::function<Slab(const Device&, Range)>& make,
+                             Monitor& monitor) {
+  const Index count =
+      resources.piece_size(device, shape.z, piece_samples / shape.frame_size(), "frame", [&](Index frames) {
+        return Graph::items_in_flight * frames * shape.frame_size() * Index{sizeof(float)};
+      });
+  Graph graph;
+  const Graph::Node source = graph.add("simulate", [&](Ports& ports) {
+    for (Index first = 0; first < shape.z; first += count)
+      ports.push(make(ports.device(), {first, std::min(first + count, shape.z)}));
+  });
+  graph.add("write", write_task(writer, shape.z), {source});
+  return graph.run(device, monitor);
+}
+
+}  // namespace
+
+void SimulateOptions::declare(Options& options) {
+  options.group("Phantom");
+  options.add("phantom", phantom, phantom_codec(), "What to scan");
+  options.add("radius", radius, codec::positive(1e6),
+              "Its radius in pixels (default: 90% of what every view sees)");
+  options.add("truth", truth, codec::text("FILE"), "Also write the phantom, on the grid that recon uses");
+  options.group("Geometry");
+  options.add("columns", columns, codec::integer(1, Geometry::longest_side), "The detector's width");
+  options.add("rows", rows, codec::integer(1, Geometry::longest_side), "The detector's height");
+  options.add("pixel-size", pixel_size, codec::length(), "A detector pixel, such as 0.69um");
+  orbit.declare(options);
+  options.group("Detector");
+  options.add("values", values, values_codec(),
+              "What to record (default: counts with a flat and a dark in HDF5, else attenuation)");
+  options.add("photons", photons, codec::real(1, 1e12),
+              "Add the Poisson noise of this many photons in the open beam");
+  options.add("stripes", stripes, codec::real(0, 1),
+              "Errors of the pixels' gains that the flat does not show, RMS");
+  options.add("shifts", shifts, codec::real(0, 1e4), "Move each view at random, by this many pixels RMS");
+  options.add("seed", seed, codec::integer(0, UINT32_MAX), "For all that is random");
+  resources.declare(options);
+}
+
+SimulateReport simulate(const SimulateOptions& options, const OutputOptions& output, Monitor& monitor) {
+  SimulateOptions used = validated(options);
+  const double pixel = options.pixel_size.value_or(1);
+  const double center = *(used.orbit.center = options.orbit.center.value_or((options.columns - 1) / 2.0));
+  const double seen = std::min(center, options.columns - 1 - center) + 0.5;
+  if (seen <= 0)
+    throw InputError(fmt::format("--center {} lies outside the {} columns", center, options.columns));
+  used.radius = options.radius.value_or(0.9 * seen);
+  const Values values = *(
+      used.values = options.values.value_or(holds_flats(output.path) ? Values::counts : Values::attenuation));
+  const bool counts = values == Values::counts;
+  const double beam = options.photons.value_or(usual_beam);
+  if (counts && beam > most_counts)
+    throw InputError(fmt::format("16-bit counts hold up to {} photons; for more, give --values transmission",
+                                 most_counts));
+
+  const std::vector<double> angles = options.orbit.list_angles(options.columns);
+  const Geometry nominal = Geometry::parallel(angles, {options.rows, options.columns, pixel, center});
+  const Shape shape = nominal.projection_shape();
+  SimulateReport report{{shape}, center, random_shifts(options, shape.z)};
+  const Geometry geometry = shifted(nominal, report.shifts);
+  const Phantom phantom = make_phantom(options.phantom, *used.radius * pixel, options.seed);
+
+  StackInfo scan{shape,
+                 counts ? DataType::uint16 : DataType::float32,
+                 {.pixel_size = options.pixel_size,
+                  .angles = angles,
+                  .center = center,
+                  .values = values,
+                  .settings = settings_of("simulate", Options(&used))}};
+  StackInfo truth{geometry.volume().shape, DataType::float32, {.settings = scan.metadata.settings}};
+  if (options.pixel_size) truth.metadata.voxel_size = {pixel, pixel, pixel};
+  std::string listed;
+  for (const auto& [x, y] : report.shifts)
+    listed += fmt::format("{}{:.6g},{:.6g}", listed.empty() ? "" : " ", x, y);
+  if (!listed.empty()) scan.metadata.settings.emplace_back("true shifts", listed);
+  WriterOptions extras{.overwrite = output.overwrite};
+  const std::unique_ptr<Writer> truth_writer =
+      options.truth.empty() ? nullptr : create_stack(options.truth, truth, extras);
+  const double dark = holds_flats(output.path) ? dark_level : 0;
+  if (counts && holds_flats(output.path))
+    extras.flats = uniform_frame(shape, beam + dark), extras.darks = uniform_frame(shape, dark);
+  const std::unique_ptr<Writer> writer = create_stack(output.path, scan, extras);
+
+  const auto make_views = [&](const Device& queue, Range views) {
+    Slab integrals(queue, {views.size(), shape.y, shape.x});
+    Slab recorded(queue, counts ? integrals.shape : Shape{}, DataType::uint16);
+    project_phantom(phantom, geometry.take_views(views.indices()), integrals.floats());
+    const dialect::Exposure exposure{views.begin,
+                                     shape.x,
+                                     static_cast<float>(beam),
+                                     static_cast<float>(dark),
+                                     static_cast<float>(options.stripes),
+                                     static_cast<dialect::uint>(options.seed),
+                                     options.photons.has_value(),
+                                     values != Values::transmission,
+                                     counts};
+    launch(queue, kernels::expose, integrals.shape, integrals.floats(), recorded.bytes.as<dialect::ushort>(),
+           exposure);
+    return std::move(counts ? recorded : integrals);
+  };
+  const auto make_slices = [&](const Device& queue, Range slices) {
+    Slab volume(queue, {slices.size(), truth.shape.y, truth.shape.x});
+    sample_phantom(phantom, geometry.volume().part(slices, {0, truth.shape.y}, {0, truth.shape.x}),
+                   volume.floats());
+    return volume;
+  };
+  const Device device = Device::open(options.resources);
+  report.device = device.info().name;
+  PartMonitor first(monitor, 0, truth_writer ? 0.5 : 1);
+  PartMonitor second(monitor, 0.5, 1);
+  report.timings = generate(device, options.resources, shape, *writer, make_views, first);
+  if (truth_writer) {
+    generate(device, options.resources, truth.shape, *truth_writer, make_slices, second);
+    truth_writer->commit();
+  }
+  writer->commit();
+  return report;
+}
+
+}  // namespace tomolith

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+
+#include "tomolith/pipeline/graph.hpp"
+#include "tomolith/tasks/selection.hpp"
+
+namespace tomolith {
+
+/// How a scan's samples become line integrals: the first half of every graph that reads a scan.
+class Sinograms {
+ public:
+  /// Throws if nothing says what the samples are. Reports what it assumes.
+  Sinograms(Scan scan, bool invert, Monitor& monitor);
+
+  const Scan& scan() const { return scan_; }
+  Shape shape() const { return scan_.projections->info().shape; }
+  /// Throws if there are none.
+  const std::vector<double>& angles() const;
+
+  /// Adds the tasks that read, correct and bin each of `slabs`, which are ranges of binned rows, and returns
+  /// the last. `repaired` counts the pixels that gave no valid value.
+  Graph::Node add_to(Graph& graph, const Selection& selection, const std::vector<Range>& slabs,
+                     std::atomic<Index>& repaired) const;
+
+  /// The memory that those tasks need for slabs of `rows` binned rows.
+  Index memory(const Selection& selection, Index rows) const;
+
+ private:
+  Scan scan_;
+  Values values_;
+  bool invert_;
+  float open_beam_ = 1;  ///< In place of flats.
+};
+
+}  // namespace tomolith

@@ -1,0 +1,57 @@
+#include "tomolith/tasks/stream.hpp"
+
+#include <cstring>
+
+namespace tomolith {
+
+DataType raw_type(const Reader& reader) {
+  return reader.info().type == DataType::uint16 ? DataType::uint16 : DataType::float32;
+}
+
+Task read_task(std::shared_ptr<const Reader> reader, DataType type, Index count,
+               std::function<Region(Index)> region) {
+  return [reader = std::move(reader), type, count, region = std::move(region)](Ports& ports) {
+    for (Index i = 0; i < count; ++i) {
+      const Region part = region(i);
+      Slab slab(ports.device(), {std::ssize(part.frames), part.rows.size(), part.columns.size()}, type);
+      stream_in(slab.bytes, [&](Index first, Index frame_count, std::byte* host) {
+        const auto frames = std::span(part.frames).subspan(first, frame_count);
+        if (type == reader->info().type) {
+          reader->read(frames, part.rows, part.columns, host);
+        } else {
+          reader->read_float(frames, part.rows, part.columns, reinterpret_cast<float*>(host));
+        }
+      });
+      ports.push(std::move(slab));
+    }
+  };
+}
+
+Task write_task(Writer& writer, Index total) {
+  return [&writer, total](Ports& ports) {
+    for (Index done = 0; const Slab* slab = ports.pull();) {
+      // The slab belongs to its maker's queue, which is busy with the next.
+      stream_out(slab->bytes.on(ports.device()), [&](Index first, Index count, const std::byte* host) {
+        writer.write(done + first, count, host);
+      });
+      done += slab->shape.z;
+      ports.monitor().progress(static_cast<double>(done) / static_cast<double>(total));
+    }
+  };
+}
+
+void MemoryWriter::write(Index first, Index count, const std::byte* samples) {
+  std::memcpy(samples_ + first * frame_bytes_, samples, count * frame_bytes_);
+}
+
+std::vector<std::pair<std::string, std::string>> settings_of(std::string command, const Options& options) {
+  std::vector<std::pair<std::string, std::string>> settings{{"command", std::move(command)}};
+  for (const Option& option : options.all()) {
+    const std::string text = option.text();
+    if (!text.empty() && text != "false" && option.group != "Resources")
+      settings.emplace_back(option.name, text);
+  }
+  return settings;
+}
+
+}  // namespace tomolith
