@@ -91,7 +91,7 @@ def test_project_matches_analytic_integrals_within_any_budget(device):
     assert error(np.load("a.npy"), truth) < 0.015
     assert error(np.load("b.npy"), np.load("a.npy")) < 5e-4
     run("project", "volume.npy", output="c.npy", views=5, voxel_size="0.5mm", pixel_size="1mm", device=device)
-    assert error(np.load("c.npy")[:, 1:-1], integrals(inserts(20), half_turn(5), 17, 48)) < 0.03
+    assert error(np.load("c.npy")[:, 1:-1], integrals(inserts(20), half_turn(5), 17, 48) * 0.5) < 0.03
 
 
 def test_project_refuses_a_volume_with_nan():

@@ -1,1 +1,2 @@
 tomolith_tests(tomo SOURCES fbp_test.cpp geometry_test.cpp projector_test.cpp LINKS Tomolith::tomo)
+add_test(NAME tomo_races COMMAND test_tomo --gtest_filter=*WorkGroup* CONFIGURATIONS Races)

@@ -99,6 +99,13 @@ TEST_P(Projection, WorksAtEverySize) {
     expect_bounds(device, {slices, 19, 18}, even_angles(24, pi), 20);
 }
 
+// Small enough for a race detector, and it reaches each work-group kernel in each of its layouts.
+TEST_P(Projection, WorkGroupKernelsOnSmallCases) {
+  expect_bounds(device, {4, 35, 3}, even_angles(3, pi), 5);
+  expect_bounds(device, {1, 2, 3}, even_angles(290, pi), 3);
+  EXPECT_EQ(norm(filled(device, {1, 3, 300}, 2)), 60);
+}
+
 TEST_P(Projection, NoHardwareLimitShows) {
   for (const Index views : {1025, 4097, 16385, 70000})
     expect_bounds(device, {4, 3, 5}, even_angles(views, pi), 7, 0);

@@ -1,8 +1,10 @@
 // The entry point of one kernel. The program defines NAME, PARAMETERS, ARGUMENTS, IS_GROUP and SUMS.
 // A launch covers the groups from `first` of `groups`.
 
-__kernel __attribute__((reqd_work_group_size(group_size, 1, 1))) void entry(
-    Shape shape_, Index first_, Index groups_, GLOBAL Float2* sums_, LOCAL float4* local_ PARAMETERS) {
+__kernel __attribute__((reqd_work_group_size(group_size, 1, 1))) void entry(Shape shape_, Index first_,
+                                                                            Index groups_,
+                                                                            GLOBAL Float2* sums_,
+                                                                            LOCAL float4* local_ PARAMETERS) {
   const int lane_ = get_local_id(0);
   const Index group_ = first_ + get_group_id(0);
 #if IS_GROUP

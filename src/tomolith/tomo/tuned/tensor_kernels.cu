@@ -25,8 +25,8 @@ struct alignas(16) Order {
   float step;      ///< To the next column.
   float second;    ///< To its ninth output.
   float slope;
-  float peak;  ///< `reach * slope`
-  Shared cells;
+  float peak;  ///< `reach * slope`, or 0 if the window is empty.
+  Operand cells;
   int samples;        ///< In its tile's window.
   int stage_samples;  ///< The most of any term in the stage.
 };
@@ -96,8 +96,7 @@ struct Place {
 
 __device__ __forceinline__ Place block_place(const Pass& pass) {
   const int down = (pass.gather.rows + pass.tiling.block_rows() - 1) / pass.tiling.block_rows();
-  const int block = pass.first_block + blockIdx.x;
-  const int strip = block / (down * strip_blocks), within = block % (down * strip_blocks);
+  const int strip = blockIdx.x / (down * strip_blocks), within = blockIdx.x % (down * strip_blocks);
   return {within / strip_blocks * pass.tiling.block_rows(),
           (strip * strip_blocks + within % strip_blocks) * pass.tiling.block_columns()};
 }
@@ -107,21 +106,17 @@ __device__ __forceinline__ Place warp_place(const Tiling& tiling, Place block, i
           block.column + warp / tiling.warps_down * tiling.warp_columns()};
 }
 
-/// The stages in shared memory. Each has its orders, its cells, and barriers that say when it is full and
-/// empty.
-struct Ring {
-  Shared memory;
-  Tiling tiling;
+/// A place in the ring in shared memory: barriers that say when it is full and empty, its orders and its
+/// cells.
+struct Stage {
+  Shared start;
 
-  __device__ Shared full(int stage) const { return memory + 8 * stage; }
-  __device__ Shared empty(int stage) const { return full(most_stages + stage); }
-  __device__ Shared start(int stage) const { return memory + barrier_bytes + stage * tiling.stage_bytes(); }
-  __device__ Order* orders(int stage) const {
-    return static_cast<Order*>(__cvta_shared_to_generic(start(stage)));
+  __device__ Shared full() const { return start; }
+  __device__ Shared empty() const { return start + 8; }
+  __device__ Order* orders() const {
+    return static_cast<Order*>(__cvta_shared_to_generic(start + barrier_bytes));
   }
-  __device__ Shared cells(int stage) const {
-    return start(stage) + stage_terms * summing_warps * order_bytes;
-  }
+  __device__ Shared cells() const { return start + header_bytes; }
 };
 
 /// Widens `[low, high]` to hold those of the lanes from `first` up to `2 first` away.
@@ -135,7 +130,7 @@ __device__ __forceinline__ void join_windows(int& low, int& high, int first) {
 
 /// A loading warp fills every few stages. Each half of it takes one term, with a lane for each summing warp.
 template <int groups>
-__device__ __forceinline__ void load_stages(const Pass& pass, const Ring& ring, Place block, int loader) {
+__device__ __forceinline__ void load_stages(const Pass& pass, Shared ring, Place block, int loader) {
   const Gather& g = pass.gather;
   const Tiling& tiling = pass.tiling;
   const int lane = threadIdx.x % 32, half = lane / summing_warps, loaders = min(loading_warps, tiling.stages);
@@ -166,17 +161,17 @@ __device__ __forceinline__ void load_stages(const Pass& pass, const Ring& ring, 
     const int first = low / run_cells * run_cells;
     const int start = min(tile_low, first + tiling.pitch - covered);
 
-    const int stage = round % tiling.stages;
-    if (round >= tiling.stages) wait(ring.empty(stage), (round / tiling.stages - 1) % 2);
-    const Shared cells = ring.cells(stage) + half * tiling.term_bytes();
-    ring.orders(stage)[lane] = {static_cast<float>(span.base - start) + span.fraction,
-                                span.step,
-                                second,
-                                span.slope,
-                                span.reach * span.slope,
-                                cells + (start - first) * cell_bytes,
-                                width > 0 ? tile_high + 1 - start : 0,
-                                covered};
+    const Stage stage{ring + round % tiling.stages * pass.stage_bytes};
+    if (round >= tiling.stages) wait(stage.empty(), (round / tiling.stages - 1) % 2);
+    const Shared cells = stage.cells() + half * tiling.term_bytes();
+    stage.orders()[lane] = {static_cast<float>(span.base - start) + span.fraction,
+                            span.step,
+                            second,
+                            span.slope,
+                            width > 0 ? span.reach * span.slope : 0,
+                            operand_at(cells) + (start - first),
+                            tile_high + 1 - start,
+                            covered};
     // Half a warp copies one run of two groups at a time.
     const int odd = lane / run_cells % 2;
     const uint4* from =
@@ -189,9 +184,9 @@ __device__ __forceinline__ void load_stages(const Pass& pass, const Ring& ring, 
       for (int group = 0; group < groups; group += 2)
         copy_cell(to + group * tiling.pitch * cell_bytes, from + group * run_cells);
     }
-    arrive_after_copies(ring.full(stage));
+    arrive_after_copies(stage.full());
     __syncwarp();
-    if (lane == 0) arrive(ring.full(stage));
+    if (lane == 0) arrive(stage.full());
   }
   wait_for_copies();
 }
@@ -202,7 +197,7 @@ __device__ __forceinline__ void weigh(std::uint32_t (&weights)[4], const Order& 
   // `first` stays an integer, since ptxas 13.0 turns |x| of a float that counts down in a loop into a wrong
   // sum.
   const float distance = order.position - static_cast<float>(first);
-  const float peak = first < order.samples ? order.peak : 0;
+  const float peak = first == 0 || first < order.samples ? order.peak : 0;
 #pragma unroll
   for (int k = 0; k < 4; ++k) {
     const float row = k % 2 == 0 ? distance : distance + order.second;
@@ -213,35 +208,41 @@ __device__ __forceinline__ void weigh(std::uint32_t (&weights)[4], const Order& 
   }
 }
 
-/// While one stage's products run, the warp fetches the next one's orders.
+/// While one stage's products run, the warp fetches the next one's orders. The count of instructions here
+/// sets the speed, so the first step, which is often the only one, stands apart from the loop.
 template <int groups>
-__device__ __forceinline__ void sum_stages(const Pass& pass, const Ring& ring, int warp,
+__device__ __forceinline__ void sum_stages(const Pass& pass, Shared ring, int warp,
                                            float (&sums)[4 * groups]) {
   const int lane = threadIdx.x % 32;
   const float column = lane / 4, sample = lane % 4 * 2;
-  int stage = 0, parity = 0;
-  Shared last_empty = 0;
-  for (int term = pass.first_term; term < pass.end_term; term += stage_terms) {
-    wait(ring.full(stage), parity);
+  Stage stage{ring}, last{~0U};
+  int parity = 0;
+  for (int left = pass.end_term - pass.first_term; left > 0; left -= stage_terms) {
+    wait(stage.full(), parity);
     publish_cells();
-    Order orders[stage_terms] = {ring.orders(stage)[warp], ring.orders(stage)[summing_warps + warp]};
+    Order orders[stage_terms] = {stage.orders()[warp], stage.orders()[summing_warps + warp]};
 #pragma unroll
     for (Order& order : orders) order.position += column * order.step - sample;
-    finish_products(sums);
-    __syncwarp();
-    if (lane == 0 && last_empty != 0) arrive(last_empty);
-#pragma unroll 1
-    for (int first = 0; first < orders[0].stage_samples; first += step_samples) {
-      finish_products(sums);
+    const auto step = [&](int first) {
       std::uint32_t weights[stage_terms][4];
       weigh(weights[0], orders[0], first);
       weigh(weights[1], orders[1], first);
-      multiply<groups>(sums, weights,
-                       {orders[0].cells + first * cell_bytes, orders[1].cells + first * cell_bytes},
-                       pass.tiling.pitch);
+      multiply<groups>(sums, weights, {orders[0].cells + first, orders[1].cells + first}, pass.tiling.pitch);
+    };
+    finish_products(sums);
+    __syncwarp();
+    if (lane == 0 && last.start != ~0U) arrive(last.empty());
+    if (orders[0].stage_samples > 0) {
+      step(0);
+#pragma unroll 1
+      for (int first = step_samples; first < orders[0].stage_samples; first += step_samples) {
+        finish_products(sums);
+        step(first);
+      }
     }
-    last_empty = ring.empty(stage);
-    if (++stage == pass.tiling.stages) stage = 0, parity ^= 1;
+    last = stage;
+    stage.start += pass.stage_bytes;
+    if (stage.start == ring + pass.ring_bytes) stage.start = ring, parity ^= 1;
   }
   finish_products(sums);
 }
@@ -288,15 +289,15 @@ __global__ void __launch_bounds__(block_threads, 1)
     return;
   }
   // Cells that no copy reaches get weights of 0, but must not be NaN.
-  const Ring ring{__shfl_sync(~0U, shared_address(memory), 0),
-                  pass.tiling};  // The shuffle keeps it in a register.
-  for (int i = barrier_bytes + cell_bytes * threadIdx.x; i < pass.tiling.shared_bytes();
-       i += cell_bytes * block_threads) {
+  for (int i = cell_bytes * threadIdx.x; i < pass.ring_bytes; i += cell_bytes * block_threads) {
     *reinterpret_cast<uint4*>(memory + i) = {};
   }
-  if (threadIdx.x < most_stages) {
-    init_barrier(ring.full(threadIdx.x), 32 + 1);
-    init_barrier(ring.empty(threadIdx.x), summing_warps);
+  __syncthreads();
+  const Shared ring = __shfl_sync(~0U, shared_address(memory), 0);  // The shuffle keeps it in a register.
+  if (threadIdx.x < pass.tiling.stages) {
+    const Stage stage{ring + threadIdx.x * pass.stage_bytes};
+    init_barrier(stage.full(), 32 + 1);
+    init_barrier(stage.empty(), summing_warps);
   }
   __syncthreads();
 
@@ -335,14 +336,10 @@ void queue_packing(const Pass& pass, cudaStream_t stream) {
   pack_cells<<<dim3(tiles_down * tiles_across, pass.tiling.groups), threads, 0, stream>>>(pass);
 }
 
-void queue_sums(Pass pass, cudaStream_t stream) {
+void queue_sums(const Pass& pass, cudaStream_t stream) {
   const Index down = divide_up(pass.gather.rows, pass.tiling.block_rows());
   const Index across = round_up(divide_up(pass.gather.columns, pass.tiling.block_columns()), strip_blocks);
-  const Index wave = getenv("WAVE") ? atoi(getenv("WAVE")) : down * across;
-  for (; pass.first_block < down * across; pass.first_block += wave) {
-    kernel_for(pass.tiling)<<<std::min(wave, down * across - pass.first_block), block_threads,
-                              pass.tiling.shared_bytes(), stream>>>(pass);
-  }
+  kernel_for(pass.tiling)<<<down * across, block_threads, pass.ring_bytes, stream>>>(pass);
 }
 
 }  // namespace tomolith::tensor

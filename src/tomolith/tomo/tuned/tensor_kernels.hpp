@@ -19,13 +19,14 @@ struct Pass {
   int runs;
   int first_term = 0;
   int end_term = 0;
-  int first_block = 0;
+  int stage_bytes = tiling.stage_bytes();
+  int ring_bytes = tiling.shared_bytes();
 };
 
 /// Fills `peaks`, which must be 0, and `packed` from all the terms.
 void queue_packing(const Pass& pass, cudaStream_t stream);
 /// Writes `out` or, after the first term, adds to it.
-void queue_sums(Pass pass, cudaStream_t stream);
+void queue_sums(const Pass& pass, cudaStream_t stream);
 /// The kernel that `queue_sums` starts, for its attributes.
 const void* sum_kernel(const Tiling& tiling);
 

@@ -110,16 +110,15 @@ Candidate tile_forward(const GatherPlan& plan, Tiling tiling, int most_pitch) {
 }  // namespace
 
 std::optional<TiledPlan> tile(const GatherPlan& plan, int shared_bytes) {
-  const int room = shared_bytes - barrier_bytes;
   std::optional<Candidate> best;
   for (Index most = tensor_slices; most >= 2 * cell_slices; most /= 2) {
     const Index passes = divide_up(plan.gather.slices, most);
     const int groups = static_cast<int>(round_up(divide_up(plan.gather.slices, passes * cell_slices), 2));
     const int most_pitch =
-        (room / fewest_stages / stage_terms - summing_warps * order_bytes) / (groups * cell_bytes);
+        (shared_bytes / fewest_stages - header_bytes) / (stage_terms * groups * cell_bytes);
     const auto consider = [&](Candidate candidate) {
       Tiling& tiling = candidate.tiled.tiling;
-      tiling.stages = std::min(most_stages, room / tiling.stage_bytes());
+      tiling.stages = std::min(most_stages, shared_bytes / tiling.stage_bytes());
       candidate.cost *= static_cast<double>(passes);
       if (tiling.pitch <= most_pitch && (!best || candidate.cost < best->cost)) best = std::move(candidate);
     };

@@ -22,7 +22,9 @@ inline constexpr int run_cells = 8;  ///< Cells of one group that lie together i
 inline constexpr int stage_terms = 2;
 inline constexpr int order_bytes = 32;
 inline constexpr int most_stages = 8;
-inline constexpr int barrier_bytes = 128;
+inline constexpr int barrier_bytes = 128;  ///< Two barriers, padded to keep the cells aligned.
+
+inline constexpr int header_bytes = barrier_bytes + stage_terms * summing_warps * order_bytes;
 
 struct Tiling {
   int warp_rows;   ///< 2 backwards and 1 forwards.
@@ -35,8 +37,8 @@ struct Tiling {
   constexpr int block_rows() const { return warp_rows * warps_down; }
   constexpr int block_columns() const { return warp_columns() * (summing_warps / warps_down); }
   constexpr int term_bytes() const { return groups * pitch * cell_bytes; }
-  constexpr int stage_bytes() const { return stage_terms * (term_bytes() + summing_warps * order_bytes); }
-  constexpr int shared_bytes() const { return barrier_bytes + stages * stage_bytes(); }
+  constexpr int stage_bytes() const { return header_bytes + stage_terms * term_bytes(); }
+  constexpr int shared_bytes() const { return stages * stage_bytes(); }
 };
 
 struct TiledPlan {
