@@ -1,6 +1,6 @@
 #include "tomolith/solve/sart.hpp"
 
-#include "support/scenes.hpp"
+#include "support/solvers.hpp"
 #include "tomolith/tomo/projector.hpp"
 
 namespace tomolith {
@@ -34,14 +34,14 @@ TEST_P(Sart, FollowsItsDefinitionForAnyCountOfSubsets) {
     const Array<float> x = to_device(device, expected, a.domain());
     sart(a, to_device(device, b, a.range()), x, {.iterations = 2, .subsets = count, .relaxation = 0.7});
 
-    const Index frame = a.range().frame_size();
     for (int sweep = 0; sweep < 2; ++sweep) {
-      for (const auto& [rows, frames] : a.split(count)) {
+      for (const auto& [rows, take] : a.split(count)) {
+        const std::vector<float> data = to_host(take(to_device(device, b, a.range())).block());
         const std::vector<float> row_sums = product(*rows, std::vector<float>(expected.size(), 1));
         const std::vector<float> column_sums = product(*rows, std::vector<float>(row_sums.size(), 1), true);
         std::vector<float> r = product(*rows, expected);
         for (Index i = 0; i < std::ssize(r); ++i)
-          r[i] = row_sums[i] > 7e-4 ? (b[frames[i / frame] * frame + i % frame] - r[i]) / row_sums[i] : 0;
+          r[i] = row_sums[i] > 7e-4 ? (data[i] - r[i]) / row_sums[i] : 0;
         const std::vector<float> back = product(*rows, r, true);
         for (std::size_t i = 0; i < back.size(); ++i) expected[i] += 0.7F * back[i] / column_sums[i];
       }
@@ -92,12 +92,18 @@ TEST_P(Sart, NoResultDependsOnTheUnitOfLength) {
   EXPECT_LT(relative_error(solve(1e-9), solve(1e6)), 5e-4);
 }
 
+TEST_P(Sart, SpillsAndResumes) {
+  expect_spilling_and_resuming(device, [](const auto& a, const auto& b, const auto& x, Monitor& monitor) {
+    return sart(a, b, x, {.iterations = 6, .subsets = 4}, monitor);
+  });
+}
+
 TEST_P(Sart, RefusesBadInputByName) {
   const Projector a(device, Geometry::parallel(even_angles(9, pi), {1, 9}));
   const Vector<float> x = filled(device, a.domain(), 0);
   EXPECT_ERROR(sart(a, filled(device, a.range(), NAN), x), InputError, "81 values of the data");
   EXPECT_ERROR(sart(a, filled(device, a.range(), 1), x, {.subsets = 10}), InputError,
-               "10 is more than the 9 views");
+               "10 is more than the 9");
   EXPECT_ERROR(sart(a, filled(device, a.range(), 1), x, {.relaxation = 2}), InputError, "--relaxation");
   EXPECT_ERROR(sart(a, x, x), InputError, "1 x 9 x 9, but 9 x 1 x 9");
 }

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "support/devices.hpp"
+#include "tomolith/compute/elementwise.hpp"
 #include "tomolith/linalg/operator.hpp"
 #include "tomolith/tomo/angles.hpp"
 #include "tomolith/tomo/geometry.hpp"

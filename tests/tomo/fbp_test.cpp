@@ -141,7 +141,7 @@ TEST_P(Reconstruction, EachFilterIsSmootherThanTheLastAndKeepsTheMean) {
                                      {Filter::hann},
                                      {Filter::parzen},
                                      {Filter::parzen, 0.6}}) {
-    const double roughness = norm(fbp(data, geometry, {filter}));
+    const double roughness = norm<float>(fbp(data, geometry, {filter}));
     EXPECT_LT(roughness, std::exchange(last, roughness));
     EXPECT_THAT(
         within(reconstruct({{{}, 28, 1}}, even_angles(90, pi), {1, 65}, {}, {filter}), geometry.volume(), 15),

@@ -183,15 +183,14 @@ TEST_P(Projection, PathLengthsAreExactAndContinuousAtTheSpecialAngles) {
 TEST_P(Projection, SubsetsHoldEachViewOnce) {
   const Projector a(device, UnevenProblem().geometry());
   const std::vector<float> x = noise(a.domain().size(), 2);
-  const std::vector<float> whole = product(a, x);
-  std::vector<float> joined(whole.size(), NAN);
-  const Index frame = a.range().frame_size();
+  const Array<float> whole = to_device(device, product(a, x), a.range());
+  double squares = 0;
   for (const Operator::Subset& subset : a.split(16)) {
-    const std::vector<float> part = product(*subset.rows, x);
-    for (Index k = 0; k < std::ssize(subset.frames); ++k)
-      std::copy_n(&part[k * frame], frame, &joined[subset.frames[k] * frame]);
+    const Vector<const float> part = subset.take(whole);
+    EXPECT_LT(relative_error(product(*subset.rows, x), to_host(part.block())), 5e-4);
+    squares += dot(part, part);
   }
-  EXPECT_LT(relative_error(joined, whole), 5e-4);
+  EXPECT_NEAR(squares / dot(whole, whole), 1, 1e-12);
 }
 
 TEST_P(Projection, RefusesWhatItCannotProject) {

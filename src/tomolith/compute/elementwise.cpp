@@ -12,7 +12,7 @@ Shape flat(const View<const float>& x) { return {1, 1, x.size()}; }
 
 }  // namespace
 
-void fill(const View<float>& x, float value) { launch(x.device(), kernels::fill, flat(x), x, value); }
+void fill(const View<float>& x, float value) { launch(x.device(), kernels::fill<float>, flat(x), x, value); }
 
 void copy_box(const View<const float>& from, Shape from_corner, const View<float>& to, Shape to_corner,
               Shape box) {
@@ -20,18 +20,19 @@ void copy_box(const View<const float>& from, Shape from_corner, const View<float
     detail::require_part(from_corner.*axis, box.*axis, from.shape().*axis);
     detail::require_part(to_corner.*axis, box.*axis, to.shape().*axis);
   }
-  launch(to.device(), kernels::copy_box, box, from, from.shape(), from_corner, to, to.shape(), to_corner);
+  launch(to.device(), kernels::copy_box<float>, box, from, from.shape(), from_corner, to, to.shape(),
+         to_corner);
 }
 
-double sum(const View<const float>& x) { return launch(x.device(), kernels::sum, flat(x), x); }
+double sum(const View<const float>& x) { return launch(x.device(), kernels::sum<float>, flat(x), x); }
 
 double dot(const View<const float>& x, const View<const float>& y) {
   require_shape("the second factor", y.shape(), x.shape());
-  return launch(x.device(), kernels::dot_product, flat(x), x, y);
+  return launch(x.device(), kernels::dot_product<float>, flat(x), x, y);
 }
 
 void require_finite(const char* what, const View<const float>& x) {
-  if (const double count = launch(x.device(), kernels::count_not_finite, flat(x), x); count > 0) {
+  if (const double count = launch(x.device(), kernels::count_not_finite<float>, flat(x), x); count > 0) {
     throw InputError(fmt::format("{} values of {} are NaN or infinite", count, what));
   }
 }

@@ -13,6 +13,16 @@ namespace tomolith {
 template <class Signature>
 struct Kernel : KernelCode {};
 
+/// Picks between a kernel's versions for float and for double.
+template <class T, class Single, class Double>
+constexpr auto& for_type(const Single& single, const Double& twice) {
+  if constexpr (std::is_same_v<std::remove_const_t<T>, float>) {
+    return single;
+  } else {
+    return twice;
+  }
+}
+
 namespace detail {
 
 /// What the caller passes for a kernel's parameter: a view for a pointer, and anything else as it is.

@@ -6,6 +6,21 @@
 
 namespace tomolith {
 
+/// Where a solver's state is kept, as bytes that are read back in the order written.
+class Checkpoint {
+ public:
+  virtual ~Checkpoint() = default;
+
+  /// Whether there is a state to resume from, which `read` then gives.
+  virtual bool can_resume() = 0;
+  virtual void read(void* bytes, Index count) = 0;
+  /// Whether it is time to save. If so, `write` takes the state, and `commit` makes it the one to resume
+  /// from.
+  virtual bool is_due() = 0;
+  virtual void write(const void* bytes, Index count) = 0;
+  virtual void commit() = 0;
+};
+
 /// How long work reports to its caller and is stopped. The library prints nothing itself.
 /// Any thread may call any method. This base class ignores everything and never cancels.
 class Monitor {
@@ -21,6 +36,9 @@ class Monitor {
   /// The result may not be what the user expects.
   virtual void warn(std::string_view /*text*/) {}
   virtual bool cancelled() { return false; }
+
+  /// Null if a solver is to keep none.
+  virtual Checkpoint* checkpoint() { return nullptr; }
 
   /// Throws `Cancelled` if the caller asked to stop.
   void check();
@@ -38,6 +56,7 @@ class PartMonitor : public Monitor {
   void note(std::string_view text) override { whole_.note(text); }
   void warn(std::string_view text) override { whole_.warn(text); }
   bool cancelled() override { return whole_.cancelled(); }
+  Checkpoint* checkpoint() override { return whole_.checkpoint(); }
 
  private:
   Monitor& whole_;

@@ -34,7 +34,13 @@ Option& Options::bind(Option option) {
       throw InputError(fmt::format("--{}: {}", name, error.what()));
     }
   };
-  return options_.emplace_back(std::move(option));
+  const auto same = std::ranges::find(options_, option.name, &Option::name);
+  if (same == options_.end()) return options_.emplace_back(std::move(option));
+  same->parse = [first = std::move(same->parse), second = std::move(option.parse)](std::string_view text) {
+    first(text);
+    second(text);
+  };
+  return *same;
 }
 
 void Options::set(std::string_view name, std::string_view text) const {

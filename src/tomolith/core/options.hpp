@@ -23,6 +23,7 @@ struct Option {
 
 /// The options of one or more structs. A struct keeps its defaults in its initialisers and lists its
 /// fields once, in `void declare(Options&)`. Flags, help, config files and recorded settings come from that.
+/// Where several structs declare one name, setting it sets them all.
 class Options {
  public:
   Options() = default;

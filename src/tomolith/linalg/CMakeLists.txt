@@ -1,1 +1,1 @@
-tomolith_layer(linalg SOURCES operator.cpp USES compute)
+tomolith_layer(linalg SOURCES operator.cpp spill.cpp vector.cpp USES compute)

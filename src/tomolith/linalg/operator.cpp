@@ -1,9 +1,15 @@
 #include "tomolith/linalg/operator.hpp"
 
+#include <fmt/core.h>
+
+#include "tomolith/compute/kernel.hpp"
+#include "tomolith/core/error.hpp"
+
 namespace tomolith {
 namespace {
 
-void require_fit(const Operator& a, const Vector<const float>& x, const Vector<const float>& y) {
+template <class T>
+void require_fit(const BasicOperator<T>& a, const Input<T>& x, const Input<T>& y) {
   require_shape("the volume", x.shape(), a.domain());
   require_shape("the data", y.shape(), a.range());
   require_device(x.device(), a.device());
@@ -12,26 +18,42 @@ void require_fit(const Operator& a, const Vector<const float>& x, const Vector<c
 
 }  // namespace
 
-void Operator::apply(const Vector<const float>& x, const Vector<float>& y) const {
+template <class T>
+void BasicOperator<T>::apply(const Vector<const T>& x, const Vector<T>& y) const {
   require_fit(*this, x, y);
   multiply(x, y);
 }
 
-void Operator::adjoint(const Vector<const float>& y, const Vector<float>& x) const {
+template <class T>
+void BasicOperator<T>::adjoint(const Vector<const T>& y, const Vector<T>& x) const {
   require_fit(*this, x, y);
   multiply_adjoint(y, x);
 }
 
-Vector<float> Operator::row_sums() const {
-  const Vector<float> sums(device_, range_);
-  apply(filled(device_, domain_, 1), sums);
+template <class T>
+Vector<T> BasicOperator<T>::row_sums() const {
+  const Vector<T> sums(device_, range_);
+  apply(filled(sums.like(domain_), 1), sums);
   return sums;
 }
 
-Vector<float> Operator::column_sums() const {
-  const Vector<float> sums(device_, domain_);
-  adjoint(filled(device_, range_, 1), sums);
+template <class T>
+Vector<T> BasicOperator<T>::column_sums() const {
+  const Vector<T> sums(device_, domain_);
+  adjoint(filled(sums.like(range_), 1), sums);
   return sums;
 }
+
+template <class T>
+auto BasicOperator<T>::split(Index count) const -> std::vector<Subset> {
+  if (count < 1 || count > most_subsets())
+    throw InputError(fmt::format("--subsets: {} is more than the {} that the data can be dealt into", count,
+                                 most_subsets()));
+  if (count > 1) return deal(count);
+  return {{{std::shared_ptr<void>(), this}, [](const Vector<const T>& whole) { return whole; }}};
+}
+
+template class BasicOperator<float>;
+template class BasicOperator<double>;
 
 }  // namespace tomolith

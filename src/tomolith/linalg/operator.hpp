@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -7,42 +8,55 @@
 
 namespace tomolith {
 
-/// A linear map between vectors on one device. One thread at a time may use it.
-class Operator {
+/// A linear map between vectors of float or double on one device. One thread at a time may use it.
+///
+/// A complex vector is a real one with the two parts of each element side by side, so twice as long in `x`.
+/// The adjoint of a complex operator is then its conjugate transpose.
+template <class T>
+class BasicOperator {
  public:
-  /// The rows that make some frames of the range.
+  /// Some of the rows.
   struct Subset {
-    std::shared_ptr<const Operator> rows;
-    std::vector<Index> frames;
+    std::shared_ptr<const BasicOperator> rows;
+    /// Their entries of a vector in the whole range, which lie where that does.
+    std::function<Vector<const T>(const Vector<const T>&)> take;
   };
 
-  Operator(Device device, Shape domain, Shape range)
-      : device_(std::move(device)), domain_(domain), range_(range) {}
-  virtual ~Operator() = default;
+  BasicOperator(Device device, Shape domain, Shape range, bool is_complex = false)
+      : device_(std::move(device)), domain_(domain), range_(range), is_complex_(is_complex) {}
+  virtual ~BasicOperator() = default;
 
   const Device& device() const { return device_; }
   Shape domain() const { return domain_; }
   Shape range() const { return range_; }
+  bool is_complex() const { return is_complex_; }
 
   /// `y = A x`
-  void apply(const Vector<const float>& x, const Vector<float>& y) const;
+  void apply(const Vector<const T>& x, const Vector<T>& y) const;
   /// `x = A^T y`
-  void adjoint(const Vector<const float>& y, const Vector<float>& x) const;
+  void adjoint(const Vector<const T>& y, const Vector<T>& x) const;
 
-  /// `A 1` and `A^T 1`. An axis along which the sums do not change may have length 1.
-  virtual Vector<float> row_sums() const;
-  virtual Vector<float> column_sums() const;
+  /// `A 1` and `A^T 1`. An axis other than `x` along which the sums do not change may have length 1.
+  virtual Vector<T> row_sums() const;
+  virtual Vector<T> column_sums() const;
 
-  /// Deals the frames into `count` subsets, in the order in which a solver converges soonest.
-  virtual std::vector<Subset> split(Index count) const = 0;
+  /// The most subsets that the rows can be dealt into.
+  virtual Index most_subsets() const { return 1; }
+  /// `count` subsets, in the order in which a solver converges soonest. They last as long as this operator.
+  std::vector<Subset> split(Index count) const;
 
  private:
-  virtual void multiply(const Vector<const float>& x, const Vector<float>& y) const = 0;
-  virtual void multiply_adjoint(const Vector<const float>& y, const Vector<float>& x) const = 0;
+  virtual void multiply(const Vector<const T>& x, const Vector<T>& y) const = 0;
+  virtual void multiply_adjoint(const Vector<const T>& y, const Vector<T>& x) const = 0;
+  /// For a `count` from 2 to `most_subsets()`.
+  virtual std::vector<Subset> deal(Index /*count*/) const { return {}; }
 
   Device device_;
   Shape domain_;
   Shape range_;
+  bool is_complex_;
 };
+
+using Operator = BasicOperator<float>;
 
 }  // namespace tomolith

@@ -1,2 +1,4 @@
-tomolith_layer(solve SOURCES sart.cpp USES linalg)
-tomolith_kernels(tomolith_solve sart.kernel)
+tomolith_layer(solve
+  SOURCES common_options.cpp progress.cpp sart.cpp sweep.cpp
+  USES linalg)
+tomolith_kernels(tomolith_solve sweep.kernel)

@@ -5,9 +5,14 @@
 
 namespace tomolith {
 
-enum class StopReason { converged, iteration_limit };
+enum class StopReason {
+  converged,
+  iteration_limit,
+  diverged,  ///< The result is the iterate with the least residual.
+};
 
 constexpr std::string_view to_string(StopReason reason) {
+  if (reason == StopReason::diverged) return "diverged";
   return reason == StopReason::converged ? "converged" : "iteration_limit";
 }
 
@@ -17,6 +22,8 @@ struct Summary {
   std::vector<double> residuals;
   double data_norm = 0;  ///< `|b|`
   StopReason stop_reason = StopReason::iteration_limit;
+  /// `|x - truth| / |truth|` after each iteration, where the solver was given the truth.
+  std::vector<double> errors;
 };
 
 }  // namespace tomolith

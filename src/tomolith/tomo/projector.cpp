@@ -1,6 +1,7 @@
 #include "tomolith/tomo/projector.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numbers>
 
 #include "tomolith/tomo/angles.hpp"
@@ -27,7 +28,7 @@ struct Projector::Parts {
   std::optional<RowMap> to_rows;
   std::optional<RowMap> from_rows;
   std::shared_ptr<Workspace> workspace = std::make_shared<Workspace>();
-  std::shared_ptr<Projector> one_slice;
+  std::map<Index, std::shared_ptr<Projector>> slabs;
 };
 
 Projector::Projector(const Device& device, Geometry geometry, Precision precision)
@@ -49,6 +50,7 @@ Projector::Projector(Projector&&) noexcept = default;
 Projector::~Projector() = default;
 
 void Projector::multiply(const Vector<const float>& x, const Vector<float>& y) const {
+  if (x.spill() && !parts_->to_rows) return multiply_slabs(x, y, false);
   Workspace& workspace = *parts_->workspace;
   const View<float> sinograms =
       parts_->to_rows ? workspace.sinograms.reserve(device(), sinogram_shape(geometry_)) : y.block();
@@ -57,6 +59,7 @@ void Projector::multiply(const Vector<const float>& x, const Vector<float>& y) c
 }
 
 void Projector::multiply_adjoint(const Vector<const float>& y, const Vector<float>& x) const {
+  if (x.spill() && !parts_->to_rows) return multiply_slabs(y, x, true);
   Workspace& workspace = *parts_->workspace;
   View<const float> sinograms = y.block();
   if (parts_->from_rows) {
@@ -73,28 +76,62 @@ std::shared_ptr<Projector> Projector::relative(Geometry geometry) const {
   return projector;
 }
 
-/// The smallest projector with the same sums, which every slice repeats.
-const Projector& Projector::one_slice() const {
-  if (parts_->to_rows || domain().z == 1) return *this;
-  if (!parts_->one_slice) {
-    const Grid slice = geometry_.volume().part({0, 1}, {0, domain().y}, {0, domain().x});
-    parts_->one_slice = relative(geometry_.with_volume(slice).with_rows_on_slices());
-  }
-  return *parts_->one_slice;
+const Projector& Projector::slab(Index slices) const {
+  if (parts_->to_rows || slices == domain().z) return *this;
+  std::shared_ptr<Projector>& part = parts_->slabs[slices];
+  if (!part)
+    part =
+        relative(geometry_.with_volume(geometry_.volume().part({0, slices}, {0, domain().y}, {0, domain().x}))
+                     .with_rows_on_slices());
+  return *part;
 }
 
-Vector<float> Projector::row_sums() const { return one_slice().Operator::row_sums(); }
+void Projector::multiply_slabs(const Vector<const float>& in, const Vector<float>& out,
+                               bool is_adjoint) const {
+  // A slab's volume, its projections, and the workspace that the larger of those needs.
+  const Index slice_bytes = 2 * (domain().frame_size() + range().z * range().x) * Index{sizeof(float)};
+  const Index height =
+      std::clamp<Index>(out.spill()->window_bytes / slice_bytes, 1, best_slice_count(device()));
+  for (Index first = 0; first < domain().z; first += height) {
+    const Projector& part = slab(std::min(height, domain().z - first));
+    const Array<float> volume(device(), part.domain());
+    const Array<float> data(device(), part.range());
+    if (is_adjoint) {
+      in.read(0, first, data);
+      part.adjoint(data, volume);
+      out.write(first, 0, volume);
+    } else {
+      in.read(first, 0, volume);
+      part.apply(volume, data);
+      out.write(0, first, data);
+    }
+  }
+}
 
-Vector<float> Projector::column_sums() const { return one_slice().Operator::column_sums(); }
+Vector<float> Projector::row_sums() const { return slab(1).Operator::row_sums(); }
 
-std::vector<Operator::Subset> Projector::split(Index count) const {
+Vector<float> Projector::column_sums() const { return slab(1).Operator::column_sums(); }
+
+std::vector<Operator::Subset> Projector::deal(Index count) const {
   const std::vector<Index> by_angle = angle_order(geometry_.angles(), std::numbers::pi);
   // Steps of the golden ratio keep each subset far from all the recent ones.
   const std::vector<Index> visits = angle_order(even_angles(count, count * std::numbers::phi), 1);
-  std::vector<Subset> subsets(count);
+  std::vector<std::vector<Index>> lists(count);
   for (Index place = 0; place < std::ssize(by_angle); ++place)
-    subsets[visits[place % count]].frames.push_back(by_angle[place]);
-  for (Subset& subset : subsets) subset.rows = relative(geometry_.take_views(subset.frames));
+    lists[visits[place % count]].push_back(by_angle[place]);
+  std::vector<Subset> subsets;
+  for (const std::vector<Index>& views : lists) {
+    subsets.push_back({relative(geometry_.take_views(views)), [views](const Vector<const float>& whole) {
+                         const Vector<float> part =
+                             whole.like({std::ssize(views), whole.shape().y, whole.shape().x});
+                         const Array<float> view(whole.device(), {1, whole.shape().y, whole.shape().x});
+                         for (Index k = 0; k < std::ssize(views); ++k) {
+                           whole.read(views[k], 0, view);
+                           part.write(k, 0, view);
+                         }
+                         return part;
+                       }});
+  }
   return subsets;
 }
 

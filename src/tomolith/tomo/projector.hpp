@@ -21,8 +21,7 @@ class Projector final : public Operator {
 
   Vector<float> row_sums() const override;
   Vector<float> column_sums() const override;
-  /// Each subset spreads over all angles, and successive subsets lie far apart.
-  std::vector<Subset> split(Index count) const override;
+  Index most_subsets() const override { return range().z; }
 
   /// An upper bound on the device memory that a projector holds.
   static Index memory(const Device& device, const Geometry& geometry);
@@ -32,9 +31,14 @@ class Projector final : public Operator {
 
   void multiply(const Vector<const float>& x, const Vector<float>& y) const override;
   void multiply_adjoint(const Vector<const float>& y, const Vector<float>& x) const override;
+  /// Each subset spreads over all angles, and successive subsets lie far apart.
+  std::vector<Subset> deal(Index count) const override;
+  /// Passes spilled vectors through the device, a slab at a time.
+  void multiply_slabs(const Vector<const float>& in, const Vector<float>& out, bool is_adjoint) const;
   /// A projector of another geometry that shares this one's workspace.
   std::shared_ptr<Projector> relative(Geometry geometry) const;
-  const Projector& one_slice() const;
+  /// The projector of the first slices, which is that of any as many where rows are slices.
+  const Projector& slab(Index slices) const;
 
   Geometry geometry_;
   Precision precision_;

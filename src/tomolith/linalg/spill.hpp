@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "tomolith/compute/array.hpp"
+
+namespace tomolith {
+
+/// Bytes outside the device. Many threads may use different parts at once.
+class Store {
+ public:
+  virtual ~Store() = default;
+  virtual void read(Index offset, Index count, std::byte* out) const = 0;
+  virtual void write(Index offset, Index count, const std::byte* in) = 0;
+};
+
+/// Where the vectors of a problem too large for the device are kept.
+struct Spill {
+  /// The device memory that one operation on them may use.
+  Index window_bytes = 0;
+  std::function<std::shared_ptr<Store>(Index bytes)> make_store;
+};
+
+std::shared_ptr<Store> make_host_store(Index bytes);
+
+/// Move the whole rows that `part` spans from frame `z` and row `y`, of an array of `shape` bytes.
+void load_rows(const Store& store, Shape shape, Index z, Index y, const View<std::byte>& part);
+void save_rows(Store& store, Shape shape, Index z, Index y, const View<const std::byte>& part);
+
+}  // namespace tomolith
