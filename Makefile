@@ -1,9 +1,11 @@
 # Short ways to the presets in CMakePresets.json.
 
 PRESET = test
-PYTHON = build/venv/bin/python
+VENV = build/venv
+PYTHON = $(abspath $(VENV))/bin/python
+export PYTHONPATH = $(CURDIR)/build/python
 
-.PHONY: all demo test test-slow bench test-build
+.PHONY: all demo test test-slow bench wheel test-build tools
 
 all:
 	@scripts/install-packages build
@@ -18,6 +20,10 @@ demo: all
 
 test: test-build
 	ctest --test-dir build --output-on-failure --parallel $$(nproc)
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m mypy
+	$(PYTHON) scripts/write_stubs.py --check
 	$(PYTHON) -m pytest --numprocesses auto
 
 test-slow: test-build
@@ -27,9 +33,18 @@ test-slow: test-build
 bench: test-build
 	$(PYTHON) bench/run.py $(ARGS)
 
-test-build:
-	@scripts/install-packages build test
-	cmake --preset $(PRESET)
+# An sdist and a wheel that bundles its libraries, in build/dist. The wheel is for the Python of the environment.
+wheel: tools
+	$(PYTHON) -m build --no-isolation --sdist --outdir build/dist
+	$(PYTHON) -m build --no-isolation --wheel --outdir build/unbundled
+	PATH="$(dir $(PYTHON)):$$PATH" auditwheel repair --wheel-dir build/dist build/unbundled/*.whl
+	rm -r build/unbundled
+
+test-build: tools
+	cmake --preset $(PRESET) -DPython_EXECUTABLE=$(PYTHON)
 	cmake --build build
-	test -x $(PYTHON) || /usr/bin/python3 -m venv build/venv
+
+tools:
+	@scripts/install-packages build test
+	test -x $(PYTHON) || /usr/bin/python3 -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --requirement tests/requirements.txt

@@ -12,7 +12,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 PASSED = Path(os.environ.get("TOMOLITH_CACHE", BUILD)) / "tidy"
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+# The build's flags are g++'s, and its library uses a function that it deprecates itself.
+QUIETED = ["unknown-warning-option", "deprecated-declarations"]
+TIDY = ["clang-tidy-19", "--quiet", *(f"--extra-arg=-Wno-{warning}" for warning in QUIETED)]
 
 
 def check(entry: dict[str, str], setup: bytes) -> bool:

@@ -12,12 +12,13 @@ import numpy as np
 CORES = len(os.sched_getaffinity(0))
 
 
-def seconds_for(work: Callable[[], object], runs: int = 3) -> float:
+def seconds_for(work: Callable[[], object], runs: int = 3, wait: Callable[[], object] = tuple) -> float:
     """The median, after a run to warm up."""
     times = []
     for _ in range(runs + 1):
         start = time.perf_counter()
         work()
+        wait()
         times.append(time.perf_counter() - start)
     return statistics.median(times[1:])
 
@@ -35,7 +36,7 @@ def gpu_multiply_adds(half: bool) -> float | None:
     except ImportError:
         return None
     matrix = torch.randn(8192, 8192, device="cuda", dtype=torch.float16 if half else torch.float32)
-    return 4 * 8192**3 / seconds_for(lambda: [matrix @ matrix for _ in range(4)][-1][0, 0].item())
+    return 8192**3 / seconds_for(lambda: matrix @ matrix, runs=9, wait=torch.cuda.synchronize)
 
 
 def seconds_to_write(folder: Path, files: int, size: int) -> float:

@@ -40,7 +40,7 @@ def astra_on_gpu(job: str, slices: int, size: int, views: int) -> float | None:
         "forward": lambda: astra.projector3d.direct_FP(projector, volume, data),
         "sart": lambda: astra.OpTomo(projector).reconstruct("SIRT3D_CUDA", host_data, iterations=20),
     }
-    return seconds_for(lambda: (work[job](), torch.cuda.synchronize()), runs=1) / slices
+    return seconds_for(work[job], runs=1, wait=torch.cuda.synchronize) / slices
 
 
 def tomopy_gridrec(size: int, views: int, threads: int) -> float:

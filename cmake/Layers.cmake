@@ -9,3 +9,16 @@ function(tomolith_layer name)
   target_include_directories(tomolith_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_link_libraries(tomolith_${name} PUBLIC ${arg_USES} PRIVATE fmt::fmt ${arg_LINKS})
 endfunction()
+
+# The shared library that programs and the Python package link: all the layers, whole.
+function(tomolith_library)
+  list(TRANSFORM ARGN PREPEND tomolith_)
+  list(TRANSFORM ARGN REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+  add_library(tomolith_library SHARED ${objects})
+  add_library(Tomolith::tomolith ALIAS tomolith_library)
+  set_target_properties(tomolith_library PROPERTIES OUTPUT_NAME tomolith EXPORT_NAME tomolith LINKER_LANGUAGE CXX)
+  target_link_libraries(tomolith_library PRIVATE ${ARGN})
+  target_compile_features(tomolith_library INTERFACE cxx_std_20)
+  target_include_directories(tomolith_library INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src> $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/src>)
+endfunction()

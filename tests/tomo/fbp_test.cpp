@@ -149,6 +149,29 @@ TEST_P(Reconstruction, EachFilterIsSmootherThanTheLastAndKeepsTheMean) {
   }
 }
 
+TEST_P(Reconstruction, ItsAdjointIsExact) {
+  struct Reconstructor : Operator {
+    Reconstructor(const Device& where, const Geometry& g, const FbpOptions& options)
+        : Operator(where, g.projection_shape(), g.volume().shape), plan(where, g, options) {}
+    void multiply(const Vector<const float>& x, const Vector<float>& y) const override {
+      plan.run(x.block(), y.block());
+    }
+    void multiply_adjoint(const Vector<const float>& y, const Vector<float>& x) const override {
+      plan.run_adjoint(y.block(), x.block());
+    }
+    Fbp plan;
+  };
+  const Geometry plain = Geometry::parallel(even_angles(37, pi), {5, 32});
+  const Geometry offset = Geometry::parallel(even_angles(40, 2 * pi), {6, 33, 1, 9.3});
+  for (const Geometry& geometry :
+       {plain, offset, plain.with_volume(Grid::centered({4, 21, 60}, {0.6, 1.7, 1.3}))}) {
+    EXPECT_LT(adjoint_mismatch(Reconstructor(device, geometry, {})), 1e-4);
+    EXPECT_LT(
+        adjoint_mismatch(Reconstructor(device, geometry, {.precision = Precision::exact, .no_mask = true})),
+        1e-6);
+  }
+}
+
 TEST_P(Reconstruction, TinyScansWork) {
   for (const Index size : {1, 2, 3, 17}) {
     for (const Index views : {1, 2, 5}) {

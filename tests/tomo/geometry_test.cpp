@@ -29,6 +29,8 @@ TEST(Geometry, APointFallsWhereTheConventionSays) {
 
 TEST(Geometry, RefusesBadValuesByName) {
   EXPECT_ERROR(Geometry::parallel(std::vector<double>{0, NAN}, {1, 9}), InputError, "view 1 is nan");
+  EXPECT_ERROR(Geometry::parallel(even_angles(721, 180), {1, 9}), InputError, "looks like degrees");
+  EXPECT_ERROR(Geometry::parallel(even_angles(61, 122), {1, 9}), InputError, "from 0 to 120");
   EXPECT_ERROR(Geometry::parallel({}, {1, 9}), InputError, "views, not 0");
   EXPECT_ERROR(Geometry::parallel(std::vector{0.0}, {1, 9, -1}), InputError, "pixel size");
   EXPECT_ERROR(Geometry::parallel(std::vector{0.0}, {1, 1 << 20}), InputError, "131072 columns");

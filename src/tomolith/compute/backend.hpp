@@ -43,6 +43,9 @@ class Backend {
   virtual void download(Address from, void* to, Index bytes) = 0;
   virtual void copy(Address from, Address to, Index bytes) = 0;
   virtual void finish() = 0;
+  /// Makes the queue wait for a CUDA stream, or with `stream_waits` the stream for the queue. False on
+  /// failure.
+  virtual bool order_with(void* /*stream*/, bool /*stream_waits*/) noexcept { return false; }
 
   /// Queues a kernel. One that sums is waited for, and its sum returned.
   virtual double launch(const KernelCall& call) = 0;

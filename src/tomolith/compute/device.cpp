@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
 #include "tomolith/compute/backend.hpp"
 #include "tomolith/compute/build.hpp"
@@ -114,6 +115,8 @@ struct Device::State {
   std::shared_ptr<Threads> threads;
   Pool pool;
   Staging staging;
+  std::mutex mutex;
+  std::vector<Device> siblings;
 };
 
 Device::Device(std::unique_ptr<Backend> backend, std::shared_ptr<Threads> threads)
@@ -130,7 +133,17 @@ Device Device::open(const DeviceOptions& options) {
 
 Device Device::cpu(std::optional<Index> threads) { return open({"cpu", threads}); }
 
-Device Device::fork() const { return {backend().fork(), state_->threads}; }
+Device Device::sibling(std::size_t number) const {
+  const std::scoped_lock lock(state_->mutex);
+  while (state_->siblings.size() <= number) state_->siblings.emplace_back(backend().fork(), state_->threads);
+  return state_->siblings[number];
+}
+
+void Device::trim() const {
+  pool().trim();
+  const std::scoped_lock lock(state_->mutex);
+  for (const Device& sibling : state_->siblings) sibling.trim();
+}
 
 const DeviceInfo& Device::info() const { return backend().info(); }
 
@@ -153,5 +166,12 @@ Backend& Device::backend() const { return *state_->backend; }
 Pool& Device::pool() const { return state_->pool; }
 
 Staging& Device::staging() const { return state_->staging; }
+
+StreamOrder::StreamOrder(Device device, void* stream) : device_(std::move(device)), stream_(stream) {
+  if (!device_.backend().order_with(stream_, false))
+    throw DeviceError(fmt::format("{} cannot follow the caller's CUDA stream", device_.info().name));
+}
+
+StreamOrder::~StreamOrder() { device_.backend().order_with(stream_, true); }
 
 }  // namespace tomolith

@@ -50,14 +50,17 @@ class Device {
   /// With `threads` unset or above the cores that this process may use, those cores.
   static Device cpu(std::optional<Index> threads = {});
 
-  /// Another queue and pool on the same device. Memory may pass between queues once the first has finished
-  /// with it.
-  Device fork() const;
+  /// Another queue and pool on the same device, one for each `number`. They last as long as this one, so
+  /// repeated work finds its buffers ready. Memory may pass between queues once the first has finished with
+  /// it.
+  Device sibling(std::size_t number) const;
 
   const DeviceInfo& info() const;
   DeviceKind kind() const { return info().kind; }
   bool shares_memory_with(const Device& other) const;
   Index free_memory() const;
+  /// Returns the memory that the pools, the siblings' included, keep for later.
+  void trim() const;
   /// Waits for all queued work.
   void finish() const;
 
@@ -73,6 +76,20 @@ class Device {
  private:
   struct State;
   std::shared_ptr<State> state_;
+};
+
+/// Puts the work queued on a CUDA device during its life into the order of a caller's `cudaStream_t`: after
+/// what that stream holds now, and before what it gets later. Neither end waits on the host.
+class StreamOrder {
+ public:
+  StreamOrder(Device device, void* stream);
+  StreamOrder(const StreamOrder&) = delete;
+  StreamOrder& operator=(const StreamOrder&) = delete;
+  ~StreamOrder();
+
+ private:
+  Device device_;
+  void* stream_;
 };
 
 }  // namespace tomolith

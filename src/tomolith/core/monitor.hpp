@@ -37,6 +37,8 @@ class Monitor {
   virtual void warn(std::string_view /*text*/) {}
   virtual bool cancelled() { return false; }
 
+  /// Whether a solver should end now, with the iterate it has.
+  virtual bool satisfied() { return false; }
   /// Null if a solver is to keep none.
   virtual Checkpoint* checkpoint() { return nullptr; }
 
@@ -56,6 +58,7 @@ class PartMonitor : public Monitor {
   void note(std::string_view text) override { whole_.note(text); }
   void warn(std::string_view text) override { whole_.warn(text); }
   bool cancelled() override { return whole_.cancelled(); }
+  bool satisfied() override { return whole_.satisfied(); }
   Checkpoint* checkpoint() override { return whole_.checkpoint(); }
 
  private:

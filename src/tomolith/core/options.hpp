@@ -76,6 +76,12 @@ class Options {
   std::string group_;
 };
 
+/// Several option structs as one.
+template <class... Structs>
+struct Both : Structs... {
+  void declare(Options& options) { (Structs::declare(options), ...); }
+};
+
 /// Returns `fields` if each lies within its declared range, and throws `InputError` otherwise.
 template <class Struct>
 Struct validated(const Struct& fields) {

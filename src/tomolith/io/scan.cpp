@@ -15,7 +15,10 @@ using io::Role;
 
 /// What `--flats` or `--darks` names.
 struct Reference {
-  Reference(const std::string& name, Role its_role) : role(its_role) {
+  Reference(const ScanOptions& options, Role its_role)
+      : role(its_role), frames_in_hand(role == Role::flats ? options.flat_frames : options.dark_frames) {
+    const std::string& name = role == Role::flats ? options.flats : options.darks;
+    if (frames_in_hand) selection.name = "the array";
     if (name.empty()) return;
     // "flats.h5:/entry/data" is a dataset in a file.
     std::error_code ignored;
@@ -24,7 +27,7 @@ struct Reference {
     selection = io::select_files(name.substr(0, colon), role);
   }
 
-  bool given() const { return !selection.files.empty(); }
+  bool given() const { return frames_in_hand || !selection.files.empty(); }
   const char* kind() const { return role == Role::flats ? "flats" : "darks"; }
   const std::function<io::SharedReader()>& own(const io::Contents& contents) const {
     return role == Role::flats ? contents.flats : contents.darks;
@@ -32,6 +35,7 @@ struct Reference {
 
   /// Another scan lends its own flats or darks. Any other file is taken whole.
   io::SharedReader open() const {
+    if (frames_in_hand) return frames_in_hand;
     const io::Contents contents = io::open_selection(selection, dataset);
     if (!dataset.empty() || (!contents.flats && !contents.darks)) return contents.stack;
     if (io::SharedReader frames = own(contents) ? own(contents)() : nullptr) return frames;
@@ -41,6 +45,7 @@ struct Reference {
   }
 
   Role role;
+  io::SharedReader frames_in_hand;
   io::Selection selection;
   std::string dataset;
 };
@@ -132,7 +137,7 @@ void use_angles(const io::StoredAngles& stored, bool from_option, Scan& scan) {
                                  angles.size(), views, surplus_hint(angles, views), remedy_for(from_option)));
   }
   require_believable(stored, from_option);
-  if (from_option && stored.in_radians())
+  if (from_option && !stored.trusted && stored.in_radians())
     scan.notes.push_back(fmt::format("{} is in radians, as it says", stored.source));
   scan.metadata.angles = angles;
   scan.sources.emplace_back("angles", stored.source);
@@ -181,11 +186,35 @@ void settle_the_rest(const ScanOptions& options, const io::Contents& contents, S
 }
 
 void require_consistent(const ScanOptions& options) {
-  if (options.arc && !options.angles.empty())
+  if (options.arc && (!options.angles.empty() || !options.angle_list.empty()))
     throw InputError("--angles and --arc both set the angles; give one of them");
   if (options.endpoint && !options.arc) throw InputError("--endpoint says where --arc ends; give --arc too");
   if (options.arc == 0.0) throw InputError("--arc is 0; give the angle that the scan covers, such as 180");
   validated(options);
+}
+
+Scan assemble(const io::Contents& contents, const Reference& flats, const Reference& darks,
+              const ScanOptions& options) {
+  std::optional<io::StoredAngles> listed;
+  if (!options.angles.empty()) listed = io::read_angles(options.angles);
+  if (!options.angle_list.empty()) listed = {options.angle_list, "radians", "the list of angles", true};
+
+  Scan scan{.stack = contents.stack,
+            .projections = contents.stack,
+            .metadata = contents.stack->info().metadata,
+            .notes = contents.stack->notes()};
+  const Shape shape = contents.stack->info().shape;
+  // Only its having exactly one angle tells a scan of one view from a sinogram.
+  if (shape.z == 1 && shape.y > 1 && (listed ? listed->values : scan.metadata.angles).size() != 1) {
+    scan.projections = io::swap_frames_and_rows(contents.stack);
+    scan.notes.push_back(fmt::format("a single image is a sinogram: {} views of one row", shape.y));
+  }
+  scan.sources.emplace_back("projections", scan.projections->description());
+  scan.flats = open_reference(flats, contents, scan);
+  scan.darks = open_reference(darks, contents, scan);
+  settle_angles(options, listed, contents, scan);
+  settle_the_rest(options, contents, scan);
+  return scan;
 }
 
 }  // namespace
@@ -206,30 +235,17 @@ void ScanOptions::declare(Options& options) {
 
 Scan open_scan(const std::filesystem::path& path, const ScanOptions& options) {
   require_consistent(options);
-  const Reference flats(options.flats, Role::flats);
-  const Reference darks(options.darks, Role::darks);
+  const Reference flats(options, Role::flats);
+  const Reference darks(options, Role::darks);
   std::vector<io::Path> taken = flats.selection.files;
   taken.insert(taken.end(), darks.selection.files.begin(), darks.selection.files.end());
-  const io::Contents contents =
-      io::open_selection(io::select_files(path, Role::projections, taken), options.dataset);
-  const auto listed = options.angles.empty() ? std::nullopt : std::optional(io::read_angles(options.angles));
+  return assemble(io::open_selection(io::select_files(path, Role::projections, taken), options.dataset),
+                  flats, darks, options);
+}
 
-  Scan scan{.stack = contents.stack,
-            .projections = contents.stack,
-            .metadata = contents.stack->info().metadata,
-            .notes = contents.stack->notes()};
-  const Shape shape = contents.stack->info().shape;
-  // Only its having exactly one angle tells a scan of one view from a sinogram.
-  if (shape.z == 1 && shape.y > 1 && (listed ? listed->values : scan.metadata.angles).size() != 1) {
-    scan.projections = io::swap_frames_and_rows(contents.stack);
-    scan.notes.push_back(fmt::format("a single image is a sinogram: {} views of one row", shape.y));
-  }
-  scan.sources.emplace_back("projections", scan.projections->description());
-  scan.flats = open_reference(flats, contents, scan);
-  scan.darks = open_reference(darks, contents, scan);
-  settle_angles(options, listed, contents, scan);
-  settle_the_rest(options, contents, scan);
-  return scan;
+Scan make_scan(std::shared_ptr<const Reader> stack, const ScanOptions& options) {
+  require_consistent(options);
+  return assemble({std::move(stack)}, {options, Role::flats}, {options, Role::darks}, options);
 }
 
 std::vector<double> read_angle_list(const std::filesystem::path& path) {

@@ -22,6 +22,11 @@ struct ScanOptions {
   bool endpoint = false;
   std::optional<double> pixel_size;  ///< Millimetres.
 
+  // For a caller that holds these already. They are no declared options.
+  std::vector<double> angle_list;  ///< Radians.
+  std::shared_ptr<const Reader> flat_frames;
+  std::shared_ptr<const Reader> dark_frames;
+
   void declare(Options& options);
 };
 
@@ -42,6 +47,9 @@ struct Scan {
 
 /// A single image is a sinogram `(view, column)`, and opens as a scan of one row.
 Scan open_scan(const std::filesystem::path& path, const ScanOptions& options = {});
+
+/// The same for a stack that is open already.
+Scan make_scan(std::shared_ptr<const Reader> stack, const ScanOptions& options = {});
 
 /// Radians, from a list as `ScanOptions::angles` takes it.
 std::vector<double> read_angle_list(const std::filesystem::path& path);

@@ -5,26 +5,17 @@
 #include "tomolith/compute/host_memory.hpp"
 
 namespace tomolith {
-namespace {
+void HostStore::read(Index offset, Index count, std::byte* out) const {
+  std::memcpy(out, memory_.get() + offset, count);
+}
 
-class HostStore final : public Store {
- public:
-  explicit HostStore(Index bytes) : memory_(allocate_shared_host(bytes)) {}
+void HostStore::write(Index offset, Index count, const std::byte* in) {
+  std::memcpy(memory_.get() + offset, in, count);
+}
 
-  void read(Index offset, Index count, std::byte* out) const override {
-    std::memcpy(out, memory_.get() + offset, count);
-  }
-  void write(Index offset, Index count, const std::byte* in) override {
-    std::memcpy(memory_.get() + offset, in, count);
-  }
-
- private:
-  std::shared_ptr<std::byte> memory_;
-};
-
-}  // namespace
-
-std::shared_ptr<Store> make_host_store(Index bytes) { return std::make_shared<HostStore>(bytes); }
+std::shared_ptr<Store> make_host_store(Index bytes) {
+  return std::make_shared<HostStore>(allocate_shared_host(bytes));
+}
 
 void load_rows(const Store& store, Shape shape, Index z, Index y, const View<std::byte>& part) {
   const Index bytes = part.shape().frame_size();

@@ -14,6 +14,19 @@ class Store {
   virtual void write(Index offset, Index count, const std::byte* in) = 0;
 };
 
+class HostStore final : public Store {
+ public:
+  explicit HostStore(std::shared_ptr<std::byte> memory) : memory_(std::move(memory)) {}
+  /// Borrows the caller's.
+  explicit HostStore(std::byte* memory) : memory_(std::shared_ptr<void>(), memory) {}
+
+  void read(Index offset, Index count, std::byte* out) const override;
+  void write(Index offset, Index count, const std::byte* in) override;
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+};
+
 /// Where the vectors of a problem too large for the device are kept.
 struct Spill {
   /// The device memory that one operation on them may use.

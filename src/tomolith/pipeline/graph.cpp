@@ -5,8 +5,8 @@
 #include <condition_variable>
 #include <deque>
 #include <exception>
+#include <future>
 #include <mutex>
-#include <thread>
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/core/stopwatch.hpp"
@@ -140,14 +140,19 @@ std::vector<Timing> Graph::run(const Device& device, Monitor& monitor) const {
   Run run(monitor);
   std::deque<Worker> workers;
   for (const Step& step : steps_) {
-    Worker& worker = workers.emplace_back(run, device.fork());
+    Worker& worker = workers.emplace_back(run, device.sibling(workers.size()));
     for (const Node input : step.inputs) worker.take_from(workers[input]);
   }
   device.finish();
-  std::vector<std::jthread> threads;
+  std::vector<std::future<void>> threads;
   try {
-    for (Node node = 0; node < steps_.size(); ++node)
-      threads.emplace_back([&, node] { workers[node].work(steps_[node].task); });
+    for (Node node = 0; node < steps_.size(); ++node) {
+      threads.push_back(std::async(std::launch::async, [&, node] { workers[node].work(steps_[node].task); }));
+    }
+    // Some monitors learn of an interruption only on the caller's thread.
+    for (const std::future<void>& thread : threads) {
+      while (thread.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout) monitor.check();
+    }
   } catch (...) {
     run.fail(std::current_exception());
   }

@@ -66,6 +66,7 @@ void Progress<T>::record(double residual, bool converged) {
     checkpoint->commit();
   }
   monitor_.iteration(iteration(), residual);
+  if (!converged && monitor_.satisfied()) summary_.stop_reason = StopReason::stopped;
   monitor_.progress(static_cast<double>(iteration()) / static_cast<double>(iterations_));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string_view>
 #include <vector>
 
@@ -8,12 +9,13 @@ namespace tomolith {
 enum class StopReason {
   converged,
   iteration_limit,
+  stopped,   ///< The monitor was satisfied.
   diverged,  ///< The result is the iterate with the least residual.
 };
 
 constexpr std::string_view to_string(StopReason reason) {
-  if (reason == StopReason::diverged) return "diverged";
-  return reason == StopReason::converged ? "converged" : "iteration_limit";
+  constexpr std::array names{"converged", "iteration_limit", "stopped", "diverged"};
+  return names.at(static_cast<std::size_t>(reason));
 }
 
 /// How a solver ended.

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "tomolith/compute/elementwise.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/tomo/angles.hpp"
 
@@ -28,15 +27,7 @@ Center search_in(const Sinograms& sinograms, const Selection& selection, const s
                  const Device& cpu, Monitor& monitor) {
   const Shape shape = selection.shape();
   const Array<float> rows(cpu, {shape.z, std::ssize(slabs) * slabs.front().size(), shape.x});
-  Graph graph;
-  std::atomic<Index> repaired = 0;
-  const auto join = [&](Ports& ports) {
-    for (Index row = 0; const Slab* slab = ports.pull(); row += slab->shape.y) {
-      copy_box(slab->floats(), {}, rows, {0, row, 0}, slab->shape);
-    }
-  };
-  graph.add("join", join, {sinograms.add_to(graph, selection, slabs, repaired)});
-  graph.run(cpu, monitor);
+  sinograms.load(selection, slabs, rows, monitor);
   const Interruptible scope(monitor);
   Center center = find_center(rows, selection.take(sinograms.angles()), monitor);
   center.column += static_cast<double>(selection.columns.begin);

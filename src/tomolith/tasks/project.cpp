@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tomolith/compute/elementwise.hpp"
 #include "tomolith/tomo/gather.hpp"
 #include "tomolith/tomo/projector.hpp"
 #include "tomolith/tomo/row_map.hpp"
@@ -100,7 +101,7 @@ Report project(const std::shared_ptr<const Reader>& volume, const ProjectOptions
         copy_box(piece, {}, joined, {0, slab * height, 0}, piece.shape());
         ports.monitor().progress((first + views.size() * (slab + 1.0) / slabs) / shape.z);
       }
-      if (!aligned) RowMap(queue, geometry, RowMap::Kind::slices_to_rows).run(joined, out.floats());
+      if (!aligned) RowMap(queue, geometry, RowModel::projection, RowMap::To::rows).run(joined, out.floats());
       ports.push(std::move(out));
     }
   };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tomolith/compute/elementwise.hpp"
 #include "tomolith/core/stopwatch.hpp"
 #include "tomolith/tomo/gather.hpp"
 #include "tomolith/tomo/projector.hpp"
@@ -72,8 +73,10 @@ class SlabMethod {
     }
     const Domain domain(geometry);
     const Vector<float> x = filled(device, domain.grid.shape, 0);
-    merge(summary_, sart(Projector(device, geometry.with_volume(domain.grid), options_.fbp.precision),
-                         sinograms, x, options_.sart, monitor));
+    merge(summary_,
+          run_solver<float>(options_.method, options_.solver,
+                            Projector(device, geometry.with_volume(domain.grid), options_.fbp.precision),
+                            sinograms, x, monitor));
     copy_box(x.block(), domain.corner, volume, {}, volume.shape());
     if (!options_.fbp.no_mask) mask_field(volume, geometry);
   }
@@ -81,8 +84,9 @@ class SlabMethod {
   static Index memory(const Device& device, const Geometry& geometry, const ReconOptions& options) {
     if (options.method == Method::fbp) return Fbp::memory(device, geometry, options.fbp);
     const Geometry whole = geometry.with_volume(Domain(geometry).grid);
-    return Projector::memory(device, whole) + whole.volume().shape.size() * float_bytes +
-           sart_memory(whole.volume().shape, whole.projection_shape(), options.sart);
+    const Shape volume = whole.volume().shape;
+    return Projector::memory(device, whole) +
+           (3 * volume.size() + 3 * whole.projection_shape().size() + 17 * volume.frame_size()) * float_bytes;
   }
 
  private:
@@ -142,7 +146,8 @@ ReconReport run_recon(const ReconPlan& plan, const Device& device, Writer& write
       View<float> sinograms = slab->floats().on(ports.device());
       if (!rows_are_slices(geometry)) {
         sinograms = resampled.reserve(ports.device(), slices.projection_shape());
-        RowMap(ports.device(), geometry, RowMap::Kind::interpolation).run(slab->floats(), sinograms);
+        RowMap(ports.device(), geometry, RowModel::interpolation, RowMap::To::slices)
+            .run(slab->floats(), sinograms);
       }
       Slab volume(ports.device(), geometry.volume().shape);
       PartMonitor part(ports.monitor(), 1.0 * first / shape.z, 1.0 * (first + volume.shape.z) / shape.z);

@@ -32,23 +32,14 @@ Codec<Vec3> voxel_codec() {
           }};
 }
 
-Codec<Method> method_codec() {
-  return codec::choice<Method>(
-      {{"fbp", Method::fbp}, {"sirt", Method::sirt}, {"sart", Method::sart}, {"wbp", Method::fbp}});
-}
-
 /// An option that the method would ignore is a mistake to point out.
-template <class Struct>
-void refuse_changes(Struct given, Method method) {
-  Struct defaults;
-  const Options mine(&given);
-  const Options usual(&defaults);
-  for (std::size_t i = 0; i < mine.all().size(); ++i) {
-    if (mine.all()[i].text() != usual.all()[i].text()) {
-      throw InputError(fmt::format("--{} does not apply to --method {}; leave it out or change the method",
-                                   mine.all()[i].name, method_codec().format(method)));
-    }
-  }
+void refuse_other_methods(ReconOptions options) {
+  using All = Both<FilterOptions, SolverOptions>;
+  All given{options.fbp, options.solver};
+  All defaults;
+  Options used;
+  options.method == Method::fbp ? options.fbp.declare(used) : options.solver.declare(used, options.method);
+  refuse_unused(Options(&given), Options(&defaults), used, options.method);
 }
 
 /// A golden-angle scan also passes many turns, but in long strides, and is one scan.
@@ -73,15 +64,7 @@ ReconOptions settled(const Sinograms& sinograms, ReconOptions options, Monitor& 
   const Selection selection(options.selection, sinograms.shape());
   const std::vector<double> angles = selection.take(sinograms.angles());
   if (!options.average_turns) require_one_turn(angles);
-  if (options.method == Method::fbp) {
-    refuse_changes(options.sart, options.method);
-  } else {
-    refuse_changes<FilterOptions>(options.fbp, options.method);
-    if (options.method == Method::sirt && options.sart.subsets.value_or(1) != 1)
-      throw InputError("--method sirt has one subset; for --subsets, use --method sart");
-    if (options.method == Method::sirt) options.sart.subsets = 1;
-    options.sart = options.sart.resolved(std::ssize(angles));
-  }
+  refuse_other_methods(options);
   if (!sinograms.scan().metadata.pixel_size) {
     if (options.voxel_size)
       throw InputError("--voxel-size needs the pixel size, which the scan does not give; add --pixel-size");
@@ -144,7 +127,7 @@ void ReconOptions::declare(Options& options) {
   options.group("Method");
   options.add("method", method, method_codec(), "Filtered back-projection, or an iterative method");
   fbp.declare(options);
-  sart.declare(options);
+  solver.declare(options);
   options.group("Output");
   options.add("size", size, codec::integer(1, Geometry::longest_side),
               "The width of a slice, in raw pixels (default: the detector's)");

@@ -1,13 +1,11 @@
 #pragma once
 
-#include "tomolith/solve/sart.hpp"
 #include "tomolith/tasks/axis.hpp"
 #include "tomolith/tasks/resources.hpp"
+#include "tomolith/tasks/solver.hpp"
 #include "tomolith/tomo/fbp.hpp"
 
 namespace tomolith {
-
-enum class Method { fbp, sirt, sart };
 
 struct ReconOptions {
   SelectionOptions selection;
@@ -18,7 +16,7 @@ struct ReconOptions {
   bool average_turns = false;
   Method method = Method::fbp;
   FbpOptions fbp;  ///< Its precision and mask serve every method.
-  SartOptions sart;
+  SolverOptions solver;
   std::optional<Index> size;
   std::optional<std::array<Range, 3>> roi;  ///< x, y, z
   std::optional<Vec3> voxel_size;           ///< Millimetres.
@@ -38,7 +36,7 @@ struct ReconPlan {
   WriterOptions numbering() const;
 
   Sinograms sinograms;
-  ReconOptions options;  ///< With the center and the method's defaults filled in.
+  ReconOptions options;  ///< With the center filled in.
   Selection selection;
   Geometry geometry;  ///< The selected, binned projections, and the volume to write.
 };

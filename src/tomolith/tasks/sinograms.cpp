@@ -117,6 +117,35 @@ Graph::Node Sinograms::add_to(Graph& graph, const Selection& selection, const st
   return graph.add("correct", correct, inputs);
 }
 
+Index Sinograms::load(const Selection& selection, const std::vector<Range>& slabs, const Vector<float>& out,
+                      Monitor& monitor) const {
+  Graph graph;
+  std::atomic<Index> repaired = 0;
+  const auto join = [&](Ports& ports) {
+    for (Index row = 0; const Slab* slab = ports.pull(); row += slab->shape.y) {
+      out.write(0, row, slab->floats().on(ports.device()));
+      out.device().finish();
+    }
+  };
+  graph.add("join", join, {add_to(graph, selection, slabs, repaired)});
+  graph.run(out.device(), monitor);
+  return repaired;
+}
+
+Index Sinograms::load(const Selection& selection, const ResourceOptions& resources, const Vector<float>& out,
+                      Monitor& monitor) const {
+  constexpr Index most_rows = 32;
+  const Index total = selection.shape().y;
+  const Index height = resources.piece_size(out.device(), total, most_rows, "row",
+                                            [&](Index rows) { return memory(selection, rows); });
+  std::vector<Range> slabs;
+  for (Index first = 0; first < total; first += height)
+    slabs.push_back({first, std::min(first + height, total)});
+  const Index repaired = load(selection, slabs, out, monitor);
+  out.device().trim();
+  return repaired;
+}
+
 Index Sinograms::memory(const Selection& selection, Index rows) const {
   const Index pixels = rows * selection.row_bin * selection.columns.size();
   const Index views = std::ssize(selection.views);

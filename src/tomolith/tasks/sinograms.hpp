@@ -2,7 +2,9 @@
 
 #include <atomic>
 
+#include "tomolith/linalg/vector.hpp"
 #include "tomolith/pipeline/graph.hpp"
+#include "tomolith/tasks/resources.hpp"
 #include "tomolith/tasks/selection.hpp"
 
 namespace tomolith {
@@ -22,6 +24,13 @@ class Sinograms {
   /// the last. `repaired` counts the pixels that gave no valid value.
   Graph::Node add_to(Graph& graph, const Selection& selection, const std::vector<Range>& slabs,
                      std::atomic<Index>& repaired) const;
+
+  /// Puts those slabs, one after another, into the rows of `out`. Returns the pixels repaired.
+  Index load(const Selection& selection, const std::vector<Range>& slabs, const Vector<float>& out,
+             Monitor& monitor) const;
+  /// The same for all the selected rows, in slabs that fit the memory.
+  Index load(const Selection& selection, const ResourceOptions& resources, const Vector<float>& out,
+             Monitor& monitor) const;
 
   /// The memory that those tasks need for slabs of `rows` binned rows.
   Index memory(const Selection& selection, Index rows) const;

@@ -1,7 +1,7 @@
 find_package(hwy REQUIRED)
 
 tomolith_layer(tomo
-  SOURCES angles.cpp fbp.cpp filter.cpp footprint.cpp gather.cpp geometry.cpp phantom.cpp projector.cpp row_map.cpp
+  SOURCES angles.cpp entries.cpp fbp.cpp filter.cpp footprint.cpp gather.cpp geometry.cpp phantom.cpp projector.cpp row_map.cpp
           tuned/simd_gather.cpp tuned/tensor_tiling.cpp
   USES linalg
   LINKS hwy::hwy)

@@ -1,10 +1,14 @@
 #include "tomolith/tomo/angles.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <numeric>
 #include <utility>
+
+#include "tomolith/core/error.hpp"
 
 namespace tomolith {
 namespace {
@@ -53,6 +57,19 @@ std::vector<double> even_angles(Index count, double arc) {
   std::vector<double> angles(count);
   for (Index view = 0; view < count; ++view) angles[view] = arc * view / count;
   return angles;
+}
+
+void require_radians(std::span<const double> angles) {
+  if (angles.size() < 2) return;
+  const auto [low, high] = std::ranges::minmax(angles);
+  const double span = high - low;
+  const auto is_turn = [](double arc) { return std::abs(arc - 180) < 0.01 || std::abs(arc - 360) < 0.01; };
+  const bool whole = std::ranges::all_of(angles, [](double angle) { return angle == std::round(angle); });
+  if (span > turn &&
+      (whole || is_turn(span) || is_turn(span + span / static_cast<double>(angles.size() - 1)))) {
+    throw InputError(
+        fmt::format("the angles run from {:g} to {:g}, which looks like degrees; give radians", low, high));
+  }
 }
 
 std::vector<Index> angle_order(std::span<const double> angles, double period) {

@@ -10,6 +10,9 @@ namespace tomolith {
 /// `count` angles from 0 over `arc` radians, without the end.
 std::vector<double> even_angles(Index count, double arc);
 
+/// Throws for angles that were meant as degrees: over a turn, and all whole or evenly spread over 180 or 360.
+void require_radians(std::span<const double> angles);
+
 /// The views in the order of their angles, taken modulo `period`.
 std::vector<Index> angle_order(std::span<const double> angles, double period);
 

@@ -42,9 +42,17 @@ void FbpOptions::declare(Options& options) {
 }
 
 struct Fbp::Parts {
+  void require_fit(const View<const float>& projections, const View<const float>& volume) const {
+    require_shape("the projections", projections.shape(), geometry.projection_shape());
+    require_shape("the volume", volume.shape(), geometry.volume().shape);
+    require_device(projections.device(), device);
+    require_device(volume.device(), device);
+  }
+
   Device device;
-  Shape projections;
-  Shape volume;
+  Geometry geometry;
+  Geometry widened;
+  Precision precision;
   ViewFilter filter;
   std::unique_ptr<Gatherer> back;
   std::optional<dialect::Field> field;
@@ -52,21 +60,26 @@ struct Fbp::Parts {
   Array<float> sinograms;
   Array<float> filtered;
   Array<std::byte> workspace;
+  // Made when the adjoint is first used.
+  std::vector<std::unique_ptr<Gatherer>> forward;
+  std::optional<RowMap> to_rows;
+  Array<float> masked;
 };
 
 Fbp::Fbp(const Device& device, const Geometry& geometry, const FbpOptions& options) {
   require_level(geometry);
   const Geometry slices = geometry.with_rows_on_slices();
   const double radius = radius_of(geometry, options);
-  parts_ = std::make_unique<Parts>(device, geometry.projection_shape(), geometry.volume().shape,
-                                   ViewFilter(device, slices, radius, options));
   const Geometry widened = ViewFilter::widened(slices, radius);
+  parts_.reset(
+      new Parts{device, geometry, widened, options.precision,
+                ViewFilter(device, slices, radius, options)});  // NOLINT(modernize-make-unique): an aggregate
   GatherPlan plan = plan_interpolation(widened, view_weights(geometry));
   if (!options.no_mask) parts_->field = plan.gather.field = field_of(geometry.volume(), radius);
   parts_->back = make_gatherer(device, plan, options.precision);
   parts_->filtered = Array<float>(device, widened.projection_shape());
   if (!rows_are_slices(geometry)) {
-    parts_->from_rows.emplace(device, geometry, RowMap::Kind::interpolation);
+    parts_->from_rows.emplace(device, geometry, RowModel::interpolation, RowMap::To::slices);
     parts_->sinograms = Array<float>(device, slices.projection_shape());
   }
 }
@@ -76,13 +89,31 @@ Fbp::~Fbp() = default;
 
 void Fbp::run(const View<const float>& projections, const View<float>& volume) const {
   Parts& parts = *parts_;
-  require_shape("the projections", projections.shape(), parts.projections);
-  require_shape("the volume", volume.shape(), parts.volume);
-  require_device(volume.device(), parts.device);
+  parts.require_fit(projections, volume);
   if (parts.from_rows) parts.from_rows->run(projections, parts.sinograms);
   parts.filter.run(parts.from_rows ? parts.sinograms : projections, parts.filtered);
   parts.back->run(parts.filtered, volume, parts.workspace);
   if (parts.field) launch(parts.device, kernels::clear_outside, volume.shape(), volume, *parts.field);
+}
+
+void Fbp::run_adjoint(const View<const float>& volume, const View<float>& projections) const {
+  Parts& parts = *parts_;
+  parts.require_fit(projections, volume);
+  if (parts.forward.empty()) {
+    if (parts.from_rows)
+      parts.to_rows.emplace(parts.device, parts.geometry, RowModel::interpolation, RowMap::To::rows);
+    std::vector<std::unique_ptr<Gatherer>> forward;
+    for (const GatherPlan& plan : plan_interpolation_adjoint(parts.widened, view_weights(parts.geometry))) {
+      forward.push_back(make_gatherer(parts.device, plan, parts.precision));
+    }
+    parts.forward = std::move(forward);
+  }
+  const View<float> masked = parts.masked.reserve(parts.device, volume.shape());
+  copy(volume, masked);
+  if (parts.field) launch(parts.device, kernels::clear_outside, masked.shape(), masked, *parts.field);
+  for (const auto& gatherer : parts.forward) gatherer->run(masked, parts.filtered, parts.workspace);
+  parts.filter.run_adjoint(parts.filtered, parts.to_rows ? parts.sinograms : projections);
+  if (parts.to_rows) parts.to_rows->run(parts.sinograms, projections);
 }
 
 Index Fbp::memory(const Device& device, const Geometry& geometry, const FbpOptions& options) {

@@ -24,6 +24,9 @@ class Fbp {
 
   void run(const View<const float>& projections, const View<float>& volume) const;
 
+  /// The transpose of that map, which is what its gradient needs.
+  void run_adjoint(const View<const float>& volume, const View<float>& projections) const;
+
   /// An upper bound on the device memory that a plan holds.
   static Index memory(const Device& device, const Geometry& geometry, const FbpOptions& options);
 

@@ -144,9 +144,8 @@ ViewFilter::ViewFilter(const Device& device, const Geometry& geometry, double ra
   response_ = to_device(device, response);
 }
 
-void ViewFilter::run(const View<const float>& projections, const View<float>& filtered) const {
-  const Device& device = chunk_.device();
-  const Shape data = projections.shape();
+template <class Load, class Save>
+void ViewFilter::filter_chunks(Shape data, Load load, Save save) const {
   const Shape chunk = chunk_.shape();
   const View<dialect::Float2> padded = chunk_.as<dialect::Float2>();
   const dialect::Lines lines{data, static_cast<int>(chunk.x), static_cast<int>(-columns_.begin),
@@ -154,15 +153,38 @@ void ViewFilter::run(const View<const float>& projections, const View<float>& fi
   const Index pairs = divide_up(data.z, 2);
   for (int pair = 0; pair < pairs; pair += static_cast<int>(chunk.z)) {
     for (int row = 0; row < data.y; row += static_cast<int>(chunk.y)) {
-      launch(device, kernels::pad_lines, chunk, padded, projections, axes_, lines, pair, row);
+      load(padded, lines, pair, row);
       fft_.forward(chunk_);
-      launch(device, kernels::apply_response, chunk, padded, response_);
+      launch(chunk_.device(), kernels::apply_response, chunk, padded, response_);
       fft_.inverse(chunk_);
-      launch(device, kernels::crop_lines,
-             {std::min(chunk.z, pairs - pair), std::min(chunk.y, data.y - row), lines.width}, filtered,
-             padded, lines, pair, row, static_cast<int>(chunk.y));
+      save(padded, lines, pair, row, std::min(chunk.z, pairs - pair), std::min(chunk.y, data.y - row));
     }
   }
+}
+
+void ViewFilter::run(const View<const float>& projections, const View<float>& filtered) const {
+  filter_chunks(
+      projections.shape(),
+      [&](const auto& padded, auto lines, int pair, int row) {
+        launch(padded.device(), kernels::pad_lines, padded.shape(), padded, projections, axes_, lines, pair,
+               row);
+      },
+      [&](const auto& padded, auto lines, int pair, int row, Index pairs, Index rows) {
+        launch(padded.device(), kernels::crop_lines, {pairs, rows, lines.width}, filtered, padded, lines,
+               pair, row, padded.shape().y);
+      });
+}
+
+void ViewFilter::run_adjoint(const View<const float>& filtered, const View<float>& projections) const {
+  filter_chunks(
+      projections.shape(),
+      [&](const auto& padded, auto lines, int pair, int row) {
+        launch(padded.device(), kernels::embed_lines, padded.shape(), padded, filtered, lines, pair, row);
+      },
+      [&](const auto& padded, auto lines, int pair, int row, Index pairs, Index rows) {
+        launch(padded.device(), kernels::fold_lines, {pairs, rows, lines.data.x}, projections, padded, axes_,
+               lines, pair, row, padded.shape().y);
+      });
 }
 
 }  // namespace tomolith

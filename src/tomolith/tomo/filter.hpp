@@ -37,7 +37,12 @@ class ViewFilter {
 
   void run(const View<const float>& projections, const View<float>& filtered) const;
 
+  void run_adjoint(const View<const float>& filtered, const View<float>& projections) const;
+
  private:
+  template <class Load, class Save>
+  void filter_chunks(Shape data, Load load, Save save) const;
+
   Range columns_;
   float overlap_;
   Array<Complex> chunk_;

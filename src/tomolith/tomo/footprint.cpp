@@ -60,6 +60,14 @@ Shadow ray_shadow(const Grid& grid, const Pose& pose) {
   return shadow;
 }
 
+Shadow linear_shadow(const Grid& grid, const Pose& pose, double weight) {
+  Shadow shadow = place(grid, pose);
+  shadow.narrow = 1;
+  shadow.wide = std::max(1.0, shadow.voxel);  // A large voxel takes the mean over its width.
+  shadow.area = weight;
+  return shadow;
+}
+
 Index to_fixed(double value) { return std::llround(value * 0x1p32); }
 
 /// `sample` is the width of one input sample in detector columns.
@@ -100,6 +108,40 @@ GatherPlan plan_back(const Geometry& geometry, ShadowOf shadow_of) {
   return plan;
 }
 
+template <class ShadowOf>
+std::vector<GatherPlan> plan_forward(const Geometry& geometry, ShadowOf shadow_of) {
+  const Shape volume = geometry.volume().shape;
+  const Shape data = geometry.projection_shape();
+  std::vector<GatherPlan> plans(2, {{.in_term = volume.x,
+                                     .in_slice = volume.frame_size(),
+                                     .in_sample = 1,
+                                     .out_row = volume.z * data.x,
+                                     .out_slice = data.x,
+                                     .columns = static_cast<int>(data.x),
+                                     .slices = static_cast<int>(volume.z),
+                                     .terms = static_cast<int>(volume.y),
+                                     .samples = static_cast<int>(volume.x),
+                                     .forward = 1}});
+  std::swap(plans[1].gather.in_term, plans[1].gather.in_sample);
+  std::swap(plans[1].gather.terms, plans[1].gather.samples);
+  for (Index view = 0; view < data.z; ++view) {
+    const Shadow shadow = shadow_of(view);
+    const bool by_rows = shadow.crosses_rows();
+    const double along = by_rows ? shadow.step_x : shadow.step_y;
+    const double between = by_rows ? shadow.step_y : shadow.step_x;
+    add(plans[by_rows ? 0 : 1],
+        footprint(shadow, -shadow.origin / along, 1 / along, -between / along, std::abs(along), view));
+  }
+  std::erase_if(plans, [](const GatherPlan& plan) { return plan.footprints.empty(); });
+  for (GatherPlan& plan : plans) {
+    // Neighbouring rows then read nearly the same samples.
+    std::ranges::stable_sort(plan.footprints, {},
+                             [](const Footprint& f) { return std::pair(f.step > 0, f.line_step); });
+    plan.gather.rows = static_cast<int>(plan.footprints.size());
+  }
+  return plans;
+}
+
 }  // namespace
 
 void require_level(const Geometry& geometry) {
@@ -119,36 +161,8 @@ void require_level(const Geometry& geometry) {
 }
 
 std::vector<GatherPlan> plan_projection(const Geometry& geometry) {
-  const Shape volume = geometry.volume().shape;
-  const Shape data = geometry.projection_shape();
-  std::vector<GatherPlan> plans(2, {{.in_term = volume.x,
-                                     .in_slice = volume.frame_size(),
-                                     .in_sample = 1,
-                                     .out_row = volume.z * data.x,
-                                     .out_slice = data.x,
-                                     .columns = static_cast<int>(data.x),
-                                     .slices = static_cast<int>(volume.z),
-                                     .terms = static_cast<int>(volume.y),
-                                     .samples = static_cast<int>(volume.x),
-                                     .forward = 1}});
-  std::swap(plans[1].gather.in_term, plans[1].gather.in_sample);
-  std::swap(plans[1].gather.terms, plans[1].gather.samples);
-  for (Index view = 0; view < data.z; ++view) {
-    const Shadow shadow = ray_shadow(geometry.volume(), geometry.views()[view]);
-    const bool by_rows = shadow.crosses_rows();
-    const double along = by_rows ? shadow.step_x : shadow.step_y;
-    const double between = by_rows ? shadow.step_y : shadow.step_x;
-    add(plans[by_rows ? 0 : 1],
-        footprint(shadow, -shadow.origin / along, 1 / along, -between / along, std::abs(along), view));
-  }
-  std::erase_if(plans, [](const GatherPlan& plan) { return plan.footprints.empty(); });
-  for (GatherPlan& plan : plans) {
-    // Neighbouring rows then read nearly the same samples.
-    std::ranges::stable_sort(plan.footprints, {},
-                             [](const Footprint& f) { return std::pair(f.step > 0, f.line_step); });
-    plan.gather.rows = static_cast<int>(plan.footprints.size());
-  }
-  return plans;
+  return plan_forward(geometry,
+                      [&](Index view) { return ray_shadow(geometry.volume(), geometry.views()[view]); });
 }
 
 GatherPlan plan_adjoint(const Geometry& geometry) {
@@ -158,11 +172,14 @@ GatherPlan plan_adjoint(const Geometry& geometry) {
 
 GatherPlan plan_interpolation(const Geometry& geometry, std::span<const double> weights) {
   return plan_back(geometry, [&](Index view) {
-    Shadow shadow = place(geometry.volume(), geometry.views()[view]);
-    shadow.narrow = 1;
-    shadow.wide = std::max(1.0, shadow.voxel);  // A large voxel takes the mean over its width.
-    shadow.area = weights[view];
-    return shadow;
+    return linear_shadow(geometry.volume(), geometry.views()[view], weights[view]);
+  });
+}
+
+std::vector<GatherPlan> plan_interpolation_adjoint(const Geometry& geometry,
+                                                   std::span<const double> weights) {
+  return plan_forward(geometry, [&](Index view) {
+    return linear_shadow(geometry.volume(), geometry.views()[view], weights[view]);
   });
 }
 

@@ -19,6 +19,8 @@ GatherPlan plan_adjoint(const Geometry& geometry);
 /// The sum of `weights[view]` times each view, interpolated linearly, as filtered back-projection needs it.
 GatherPlan plan_interpolation(const Geometry& geometry, std::span<const double> weights);
 
+std::vector<GatherPlan> plan_interpolation_adjoint(const Geometry& geometry, std::span<const double> weights);
+
 /// The circle of `radius` round the axis, in the voxels of `grid`.
 dialect::Field field_of(const Grid& grid, double radius);
 

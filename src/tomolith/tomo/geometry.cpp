@@ -72,6 +72,7 @@ Geometry Geometry::parallel(std::span<const double> angles, const Detector& dete
   if (!std::isfinite(pixel) || pixel <= 0)
     throw InputError(fmt::format("the pixel size must be positive, not {}", pixel));
   if (!std::isfinite(center)) throw InputError(fmt::format("the center must be a column, not {}", center));
+  require_radians(angles);
   std::vector<Pose> views;
   for (const double angle : angles) {
     if (!std::isfinite(angle))
@@ -154,6 +155,11 @@ Geometry Geometry::flip_columns() const {
     pose.detector = pose.detector + 2 * pose.column_of({}) * pose.column;
     pose.column = -1 * pose.column;
   });
+}
+
+Geometry Geometry::with_slices(Index count) const {
+  return with_volume(volume_.part({0, count}, {0, volume_.shape.y}, {0, volume_.shape.x}))
+      .with_rows_on_slices();
 }
 
 Geometry Geometry::with_rows_on_slices() const {

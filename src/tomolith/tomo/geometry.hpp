@@ -84,6 +84,8 @@ class Geometry {
 
   /// The mirror image: columns run the other way, and the axis keeps its column.
   Geometry flip_columns() const;
+  /// Where rows are slices: the same rays and voxels for `count` slices.
+  Geometry with_slices(Index count) const;
   /// The same volume, seen by one detector row for each of its slices.
   Geometry with_rows_on_slices() const;
 

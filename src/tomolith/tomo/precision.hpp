@@ -17,4 +17,10 @@ inline void declare_precision(Options& options, Precision& precision) {
               "Relative error under 5e-4, with tensor cores where there are some, or under 5e-5");
 }
 
+struct PrecisionOption {
+  Precision precision = Precision::fast;
+
+  void declare(Options& options) { declare_precision(options, precision); }
+};
+
 }  // namespace tomolith

@@ -41,8 +41,8 @@ Projector::Projector(const Device& device, Geometry geometry, Precision precisio
     parts_->forward.push_back(make_gatherer(device, plan, precision));
   parts_->back = make_gatherer(device, plan_adjoint(geometry_), precision);
   if (!rows_are_slices(geometry_)) {
-    parts_->to_rows.emplace(device, geometry_, RowMap::Kind::slices_to_rows);
-    parts_->from_rows.emplace(device, geometry_, RowMap::Kind::adjoint);
+    parts_->to_rows.emplace(device, geometry_, RowModel::projection, RowMap::To::rows);
+    parts_->from_rows.emplace(device, geometry_, RowModel::projection, RowMap::To::slices);
   }
 }
 
@@ -79,10 +79,7 @@ std::shared_ptr<Projector> Projector::relative(Geometry geometry) const {
 const Projector& Projector::slab(Index slices) const {
   if (parts_->to_rows || slices == domain().z) return *this;
   std::shared_ptr<Projector>& part = parts_->slabs[slices];
-  if (!part)
-    part =
-        relative(geometry_.with_volume(geometry_.volume().part({0, slices}, {0, domain().y}, {0, domain().x}))
-                     .with_rows_on_slices());
+  if (!part) part = relative(geometry_.with_slices(slices));
   return *part;
 }
 

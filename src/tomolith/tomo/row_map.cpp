@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "tomolith/tomo/row_map.kernel.hpp"
 
@@ -45,34 +44,44 @@ Range rows_seeing_volume(const Geometry& geometry) {
           row(std::floor(std::max(heights.origin, end) + reach)) + 1};
 }
 
-RowMap::RowMap(const Device& device, const Geometry& geometry, Kind kind) {
+// The same footprints as within a slice.
+std::vector<RowWeight> row_weights(const Geometry& geometry, RowModel model) {
   const Heights heights(geometry);
-  const bool to_rows = kind == Kind::slices_to_rows;
-  const Index inputs = to_rows ? geometry.volume().shape.z : geometry.projection_shape().y;
-  const Index outputs = to_rows ? geometry.projection_shape().y : geometry.volume().shape.z;
-  // The same footprints as within a slice.
-  const double narrow = kind == Kind::interpolation ? 1 : std::abs(heights.step);
+  const double narrow = model == RowModel::interpolation ? 1 : std::abs(heights.step);
   const double reach = heights.reach(narrow);
-  const double height = std::min(std::abs(heights.step), 1.0);
-  const double sample = to_rows ? std::abs(heights.step) : 1;
-  taps_ = static_cast<int>(std::min<double>(std::ceil(2 * reach / sample), inputs));
-
-  std::vector<int> firsts(outputs);
-  std::vector<float> weights(outputs * taps_);
-  for (Index i = 0; i < outputs; ++i) {
-    const double position = to_rows ? (i - heights.origin) / heights.step : heights.origin + i * heights.step;
-    firsts[i] =
-        static_cast<int>(std::clamp<double>(std::floor(position - reach / sample) + 1, 0, inputs - taps_));
-    const std::span<float> row(&weights[i * taps_], taps_);
-    for (int tap = 0; tap < taps_; ++tap) {
-      row[tap] = static_cast<float>(
-          height * std::clamp((reach - sample * std::abs(position - firsts[i] - tap)) / narrow, 0.0, 1.0));
+  const double rows = static_cast<double>(geometry.projection_shape().y);
+  std::vector<RowWeight> weights;
+  for (Index slice = 0; slice < geometry.volume().shape.z; ++slice) {
+    const double position = heights.origin + slice * heights.step;
+    const std::size_t first = weights.size();
+    float total = 0;
+    for (auto row = static_cast<Index>(std::clamp(std::ceil(position - reach), 0.0, rows));
+         row < std::min(position + reach, rows); ++row) {
+      const auto weight = static_cast<float>(std::min(std::abs(heights.step), 1.0) *
+                                             std::min((reach - std::abs(position - row)) / narrow, 1.0));
+      if (weight > rounding) total += weights.emplace_back(RowWeight{row, slice, weight}).weight;
     }
-    if (const float total = std::accumulate(row.begin(), row.end(), 0.0F);
-        kind == Kind::interpolation && total > 0) {
-      for (float& weight : row) weight /= total;
-    }
+    for (std::size_t i = first; i < weights.size() && model == RowModel::interpolation; ++i)
+      weights[i].weight /= total;
   }
+  return weights;
+}
+
+RowMap::RowMap(const Device& device, const Geometry& geometry, RowModel model, To to) {
+  const std::vector<RowWeight> entries = row_weights(geometry, model);
+  const auto input = to == To::rows ? &RowWeight::slice : &RowWeight::row;
+  const auto output = to == To::rows ? &RowWeight::row : &RowWeight::slice;
+  const int inputs =
+      static_cast<int>(to == To::rows ? geometry.volume().shape.z : geometry.projection_shape().y);
+  std::vector<int> firsts(to == To::rows ? geometry.projection_shape().y : geometry.volume().shape.z, inputs);
+  for (const RowWeight& entry : entries)
+    firsts[entry.*output] = std::min<int>(firsts[entry.*output], entry.*input);
+  for (const RowWeight& entry : entries)
+    taps_ = std::max<int>(taps_, entry.*input - firsts[entry.*output] + 1);
+  for (int& first : firsts) first = std::min(first, inputs - taps_);
+  std::vector<float> weights(firsts.size() * taps_);
+  for (const RowWeight& entry : entries)
+    weights[entry.*output * taps_ + entry.*input - firsts[entry.*output]] = entry.weight;
   firsts_ = to_device(device, firsts);
   weights_ = to_device(device, weights);
 }

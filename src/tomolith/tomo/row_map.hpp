@@ -11,16 +11,24 @@ bool rows_are_slices(const Geometry& geometry);
 /// The detector rows that see any of the volume, and at least one.
 Range rows_seeing_volume(const Geometry& geometry);
 
+struct RowWeight {
+  Index row;
+  Index slice;
+  float weight;
+};
+
+/// How rows and slices are joined: as the projection has it, or so that interpolating rows keeps their
+/// values.
+enum class RowModel { projection, interpolation };
+
+std::vector<RowWeight> row_weights(const Geometry& geometry, RowModel model);
+
 /// The part of a projection along the axis, where slices and detector rows differ in place or size.
 class RowMap {
  public:
-  enum class Kind {
-    slices_to_rows,  ///< As the projection does.
-    adjoint,
-    interpolation,  ///< From rows to slices, keeping values.
-  };
+  enum class To { rows, slices };
 
-  RowMap(const Device& device, const Geometry& geometry, Kind kind);
+  RowMap(const Device& device, const Geometry& geometry, RowModel model, To to);
 
   /// Both are `(view, row or slice, column)`.
   void run(const View<const float>& in, const View<float>& out) const;

@@ -26,6 +26,7 @@ class CudaBackend final : public Backend {
   ~CudaBackend() override {
     const Current current(queue_.index);
     if (sums_ != nullptr) cudaFree(sums_);
+    if (event_ != nullptr) cudaEventDestroy(event_);
     cudaStreamDestroy(queue_.stream);
   }
 
@@ -93,6 +94,15 @@ class CudaBackend final : public Backend {
     check(cudaStreamSynchronize(queue_.stream));
   }
 
+  bool order_with(void* stream, bool stream_waits) noexcept override {
+    const Current current(queue_.index);
+    const std::scoped_lock lock(mutex_);
+    auto* other = static_cast<cudaStream_t>(stream);
+    return (event_ != nullptr || cudaEventCreateWithFlags(&event_, cudaEventDisableTiming) == cudaSuccess) &&
+           cudaEventRecord(event_, stream_waits ? queue_.stream : other) == cudaSuccess &&
+           cudaStreamWaitEvent(stream_waits ? other : queue_.stream, event_) == cudaSuccess;
+  }
+
   double launch(const KernelCall& call) override {
     const Current current(queue_.index);
     const std::scoped_lock lock(mutex_);
@@ -128,6 +138,7 @@ class CudaBackend final : public Backend {
   Queue queue_;
   std::mutex mutex_;
   void* sums_ = nullptr;
+  cudaEvent_t event_ = nullptr;
 };
 
 DeviceInfo describe(int index) {

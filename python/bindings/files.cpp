@@ -1,0 +1,227 @@
+#include "bridge.hpp"
+#include "tomolith/core/error.hpp"
+#include "tomolith/linalg/spill.hpp"
+#include "tomolith/tasks/convert.hpp"
+#include "tomolith/tasks/preview.hpp"
+#include "tomolith/tasks/project.hpp"
+#include "tomolith/tasks/recon.hpp"
+#include "tomolith/tasks/simulate.hpp"
+
+namespace tomolith::python {
+namespace {
+
+using Path = std::filesystem::path;
+using Bytes = nb::ndarray<std::uint8_t, nb::c_contig, nb::device::cpu>;
+using ConstBytes = nb::ndarray<const std::uint8_t, nb::c_contig, nb::device::cpu>;
+
+/// Python's handle on a reader.
+struct Stack {
+  std::shared_ptr<const Reader> reader;
+};
+
+std::optional<Stack> stack_of(const std::shared_ptr<const Reader>& reader) {
+  return reader ? std::optional(Stack{reader}) : std::nullopt;
+}
+
+DataType type_named(const std::string& name) {
+  for (int type = 0; type <= static_cast<int>(DataType::float64); ++type) {
+    if (to_string(static_cast<DataType>(type)) == name) return static_cast<DataType>(type);
+  }
+  throw InputError("samples of type " + name + " cannot be stored; use integers, float32 or float64");
+}
+
+void require_bytes(std::size_t size, Shape shape, DataType type) {
+  require_shape("the samples", {1, 1, static_cast<Index>(size)}, {1, 1, shape.size() * size_of(type)});
+}
+
+Stack stack_over(const ConstBytes& samples, const Triple& shape, const std::string& type) {
+  const StackInfo info{to_shape(shape), type_named(type)};
+  require_bytes(samples.size(), info.shape, info.type);
+  return {memory_stack(info, {std::make_shared<ConstBytes>(samples), samples.data()})};
+}
+
+void read_region(const Stack& stack, const std::vector<Index>& frames, std::array<Index, 4> box,
+                 const Bytes& out) {
+  const Range rows{box[0], box[1]};
+  const Range columns{box[2], box[3]};
+  const DataType type = stack.reader->info().type;
+  require_bytes(out.size(), {std::ssize(frames), rows.size(), columns.size()}, type);
+  Watcher().run([&] {
+    const View<std::byte> bytes(Device::cpu(), reinterpret_cast<std::byte*>(out.data()),
+                                {std::ssize(frames), rows.size(), columns.size() * size_of(type)});
+    stream_in(bytes, [&](Index first, Index count, std::byte* host) {
+      stack.reader->read(std::span(frames).subspan(first, count), rows, columns, host);
+    });
+  });
+}
+
+nb::dict metadata_dict(const Metadata& metadata) {
+  nb::dict settings;
+  for (const auto& [name, value] : metadata.settings) settings[to_text(name)] = to_text(value);
+  nb::dict all;
+  all["voxel_size"] = metadata.voxel_size;
+  all["pixel_size"] = metadata.pixel_size;
+  all["angles"] = metadata.angles.empty() ? nb::none() : nb::cast(to_numpy(metadata.angles));
+  all["center"] = metadata.center;
+  all["values"] = metadata.values ? nb::cast(values_codec().format(*metadata.values)) : nb::none();
+  all["settings"] = settings;
+  return all;
+}
+
+ScanOptions scan_options(const std::optional<Stack>& flats, const std::optional<Stack>& darks,
+                         const Keywords& keywords, std::vector<double> angles) {
+  auto options = configured<ScanOptions>(keywords);
+  options.angle_list = std::move(angles);
+  if (flats) options.flat_frames = flats->reader;
+  if (darks) options.dark_frames = darks->reader;
+  return options;
+}
+
+nb::dict report_dict(const Report& report) {
+  nb::dict timings;
+  for (const Timing& timing : report.timings) timings[timing.name.c_str()] = timing.seconds;
+  nb::dict all;
+  all["shape"] = to_triple(report.shape);
+  all["device"] = report.device;
+  all["timings"] = timings;
+  return all;
+}
+
+/// `work(monitor)` without the GIL.
+template <class Work>
+auto watched(nb::handle target, Work work) {
+  Watcher watcher(target);
+  return watcher.run([&] { return work(watcher); });
+}
+
+ReconPlan plan_for(const Scan& scan, const Keywords& keywords, nb::handle target) {
+  return watched(target, [&](Monitor& monitor) {
+    const auto options = configured<ReconOptions>(keywords);
+    return ReconPlan(Sinograms(scan, options.invert, monitor), options, monitor);
+  });
+}
+
+void bind_stacks(nb::module_& module) {
+  nb::class_<Stack>(module, "Stack")
+      .def_static(
+          "open",
+          [](const Path& path, const std::string& dataset) { return Stack{open_stack(path, dataset)}; },
+          nb::call_guard<nb::gil_scoped_release>())
+      .def_static("over", stack_over)
+      .def_prop_ro("shape", [](const Stack& stack) { return to_triple(stack.reader->info().shape); })
+      .def_prop_ro("dtype",
+                   [](const Stack& stack) { return std::string(to_string(stack.reader->info().type)); })
+      .def_prop_ro("description", [](const Stack& stack) { return to_text(stack.reader->description()); })
+      .def_prop_ro("metadata",
+                   [](const Stack& stack) { return metadata_dict(stack.reader->info().metadata); })
+      .def("read", read_region, nb::arg(), nb::arg(), nb::arg().noconvert());
+
+  publish<ScanOptions>(module, "scan");
+  nb::class_<ScanOptions>(module, "ScanOptions")
+      .def(nb::new_(&scan_options), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg());
+  nb::class_<Scan>(module, "Scan")
+      .def_static("open", &open_scan, nb::call_guard<nb::gil_scoped_release>())
+      .def_static("make", [](const Stack& stack,
+                             const ScanOptions& options) { return make_scan(stack.reader, options); })
+      .def(
+          "with_metadata",
+          [](Scan scan, std::optional<double> center, std::optional<std::array<double, 3>> voxel_size) {
+            if (center) scan.metadata.center = center;
+            if (voxel_size) scan.metadata.voxel_size = voxel_size;
+            return scan;
+          },
+          nb::arg().none(), nb::arg().none())
+      .def_prop_ro("projections", [](const Scan& scan) { return Stack{scan.projections}; })
+      .def_prop_ro("flats", [](const Scan& scan) { return stack_of(scan.flats); })
+      .def_prop_ro("darks", [](const Scan& scan) { return stack_of(scan.darks); })
+      .def_prop_ro("metadata", [](const Scan& scan) { return metadata_dict(scan.metadata); });
+}
+
+void bind_recon(nb::module_& module) {
+  publish<ReconOptions>(module, "recon");
+  nb::class_<ReconPlan>(module, "ReconPlan")
+      .def("__init__", [](ReconPlan* self, const Scan& scan, const Keywords& keywords,
+                          nb::handle target) { new (self) ReconPlan(plan_for(scan, keywords, target)); })
+      .def_prop_ro(
+          "geometry", [](const ReconPlan& plan) { return plan.geometry; }, nb::rv_policy::move)
+      .def(
+          "run",
+          [](const ReconPlan& plan, const Device& device, const Tensor<float>& out, nb::handle target) {
+            const StackInfo info = plan.output();
+            MemoryWriter writer(view_of(out, info.shape, Device::cpu()).as<std::byte>().data(), info);
+            watched(target, [&](Monitor& monitor) { run_recon(plan, device, writer, monitor); });
+          },
+          nb::arg(), nb::arg().noconvert(), nb::arg())
+      .def(
+          "correct",
+          [](const ReconPlan& plan, const Device& device, const Tensor<float>& out, nb::handle target) {
+            const View<float> host = view_of(out, plan.selection.shape(), Device::cpu());
+            const auto spill = std::make_shared<Spill>(
+                0, [&](Index) { return std::make_shared<HostStore>(host.as<std::byte>().data()); });
+            watched(target, [&](Monitor& monitor) {
+              plan.sinograms.load(plan.selection, plan.options.resources, {device, host.shape(), spill},
+                                  monitor);
+            });
+          },
+          nb::arg(), nb::arg().noconvert(), nb::arg());
+  module.def("reconstruct", [](const Scan& scan, const Keywords& keywords, const Path& path, bool overwrite,
+                               nb::handle target) {
+    watched(target, [&](Monitor& monitor) {
+      reconstruct(scan, configured<ReconOptions>(keywords), {path, overwrite}, monitor);
+    });
+  });
+
+  using CenterOptions = Both<SelectionOptions, ResourceOptions>;
+  publish<CenterOptions>(module, "selection");
+  module.def("find_center", [](const Scan& scan, const Keywords& keywords, nb::handle target) {
+    const auto options = configured<CenterOptions>(keywords);
+    const Center center = watched(target, [&](Monitor& monitor) {
+      return search_center(Sinograms(scan, false, monitor), options, Device::cpu(options.threads), monitor);
+    });
+    return std::pair(center.column, center.confidence);
+  });
+  module.def("convert", [](const Scan& scan, const Keywords& keywords, const Path& path, bool overwrite,
+                           nb::handle target) {
+    const auto options = configured<CenterOptions>(keywords);
+    return report_dict(watched(target, [&](Monitor& monitor) {
+      return convert(scan, options, options, {path, overwrite}, monitor);
+    }));
+  });
+}
+
+void bind_commands(nb::module_& module) {
+  publish<PreviewOptions>(module, "preview");
+  module.def("preview", [](const Scan& scan, const Keywords& keywords, const Path& path, bool overwrite,
+                           nb::handle target) {
+    return report_dict(watched(target, [&](Monitor& monitor) {
+      return preview(scan, configured<PreviewOptions>(keywords), {path, overwrite}, monitor);
+    }));
+  });
+  publish<SimulateOptions>(module, "simulate");
+  module.def("simulate", [](const Keywords& keywords, const Path& path, bool overwrite, nb::handle target) {
+    const SimulateReport report = watched(target, [&](Monitor& monitor) {
+      return simulate(configured<SimulateOptions>(keywords), {path, overwrite}, monitor);
+    });
+    nb::dict all = report_dict(report);
+    all["center"] = report.center;
+    all["shifts"] = report.shifts;
+    return all;
+  });
+  publish<ProjectOptions>(module, "project");
+  module.def("project", [](const Stack& volume, const Keywords& keywords, const Path& path, bool overwrite,
+                           nb::handle target) {
+    return report_dict(watched(target, [&](Monitor& monitor) {
+      return project(volume.reader, configured<ProjectOptions>(keywords), {path, overwrite}, monitor);
+    }));
+  });
+}
+
+}  // namespace
+
+void bind_files(nb::module_& module) {
+  bind_stacks(module);
+  bind_recon(module);
+  bind_commands(module);
+}
+
+}  // namespace tomolith::python

@@ -1,0 +1,43 @@
+"""Tomographic reconstruction on CUDA, OpenCL or the CPU.
+
+Projections are (view, row, column) and volumes (z, y, x). Angles are radians and lengths millimetres.
+"""
+
+from . import _core
+from ._commands import convert, preview, project_file, simulate
+from ._devices import DeviceInfo, devices, release_memory
+from ._files import Stack, open_stack, read, write
+from ._geometry import Geometry, phantom, phantom_projections
+from ._operators import Fbp, LinearMap, Projector, fbp
+from ._scan import Center, Scan, correct, find_center, open_scan, reconstruct
+from ._solvers import Result, sart
+
+__version__: str = _core.version
+__all__ = [
+    "Center",
+    "DeviceInfo",
+    "Fbp",
+    "Geometry",
+    "LinearMap",
+    "Projector",
+    "Result",
+    "Scan",
+    "Stack",
+    "convert",
+    "correct",
+    "devices",
+    "fbp",
+    "find_center",
+    "open_scan",
+    "open_stack",
+    "phantom",
+    "phantom_projections",
+    "preview",
+    "project_file",
+    "read",
+    "reconstruct",
+    "release_memory",
+    "sart",
+    "simulate",
+    "write",
+]
