@@ -2,6 +2,7 @@
 
 PRESET = test
 VENV = build/venv
+BASE_PYTHON = /usr/bin/python3
 PYTHON = $(abspath $(VENV))/bin/python
 export PYTHONPATH = $(CURDIR)/build/python
 
@@ -36,7 +37,7 @@ bench: test-build
 # An sdist and a wheel that bundles its libraries, in build/dist. The wheel is for the Python of the environment.
 wheel: tools
 	$(PYTHON) -m build --no-isolation --sdist --outdir build/dist
-	$(PYTHON) -m build --no-isolation --wheel --outdir build/unbundled
+	PATH="$(dir $(PYTHON)):$$PATH" $(PYTHON) -m build --no-isolation --wheel --outdir build/unbundled
 	PATH="$(dir $(PYTHON)):$$PATH" auditwheel repair --wheel-dir build/dist build/unbundled/*.whl
 	rm -r build/unbundled
 
@@ -45,6 +46,6 @@ test-build: tools
 	cmake --build build
 
 tools:
-	@scripts/install-packages build test
-	test -x $(PYTHON) || /usr/bin/python3 -m venv $(VENV)
+	@scripts/install-packages build python test
+	test -x $(PYTHON) || $(BASE_PYTHON) -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --requirement tests/requirements.txt

@@ -9,6 +9,7 @@
 #include <random>
 #include <span>
 
+#include "tomolith/compute/elementwise.hpp"
 #include "tomolith/solve/sart.hpp"
 #include "tomolith/tomo/angles.hpp"
 #include "tomolith/tomo/fbp.hpp"

@@ -38,7 +38,7 @@ class NumPyArrays:
         """Its GPU and the caller's stream there."""
         return None, None
 
-    def export(self, array: Array) -> object:
+    def export(self, array: Array) -> Any:
         return array
 
     def assign(self, out: Array, values: Array) -> None:
@@ -92,7 +92,7 @@ class CuPyArrays(NumPyArrays):
         number = array.device.id
         return f"cuda:{number}", self.cupy.cuda.get_current_stream(number).ptr
 
-    def export(self, array: Array) -> object:
+    def export(self, array: Array) -> Any:
         return array.__dlpack__(stream=-1)
 
     def to_numpy(self, array: Array) -> Array:
@@ -126,7 +126,7 @@ class TorchArrays(NumPyArrays):
         number = array.get_device()
         return f"cuda:{number}", self.torch.cuda.current_stream(number).cuda_stream
 
-    def export(self, array: Array) -> object:
+    def export(self, array: Array) -> Any:
         return self.torch.utils.dlpack.to_dlpack(array)
 
     def mark_changed(self, out: Array) -> None:
@@ -162,7 +162,7 @@ class JaxArrays(NumPyArrays):
     def place(self, array: Array) -> tuple[str | None, int | None]:
         return (None if array.device.platform == "cpu" else f"cuda:{array.__dlpack_device__()[1]}"), None
 
-    def export(self, array: Array) -> object:
+    def export(self, array: Array) -> Any:
         return array.__dlpack__()
 
     def to_numpy(self, array: Array) -> Array:

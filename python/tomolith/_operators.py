@@ -62,7 +62,7 @@ class LinearMap:
             forms[1].append(shapes[1][::2])
         order = 1 if self._takes_volume else -1
         self.domain, self.range = shapes[::order]
-        self._result_shapes = dict(zip(*forms[::order], strict=True))
+        self._result_shapes: dict[Shape, Shape] = dict(zip(*forms[::order], strict=True))
 
     @property
     def shape(self) -> tuple[int, int]:

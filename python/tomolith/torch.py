@@ -32,8 +32,8 @@ def _run_batch(a: LinearMap, x: torch.Tensor) -> torch.Tensor:
     if a._takes_volume:
         result: torch.Tensor = a._run(library, x, volume, data, (views, count, rows, columns), None)
         return result.transpose(0, 1).contiguous()
-    result = a._run(library, x.transpose(0, 1), data, volume, (count, *a.range), None)
-    return result
+    volumes: torch.Tensor = a._run(library, x.transpose(0, 1), data, volume, (count, *a.range), None)
+    return volumes
 
 
 class _Product(torch.autograd.Function):

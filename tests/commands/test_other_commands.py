@@ -202,6 +202,7 @@ def test_the_closing_line_says_what_was_assumed_and_where_the_time_went():
 def test_without_any_gpu_it_starts_and_explains(monkeypatch, tmp_path):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
     result = run("devices")
     assert result["auto"] == "cpu"
     assert [device["name"] for device in result["devices"] if device["problem"]] == ["cuda", "opencl"]

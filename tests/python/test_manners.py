@@ -130,7 +130,7 @@ def test_it_works_beside_other_packages_in_either_order(others, order):
 def test_it_starts_without_a_gpu_and_imports_nothing_heavy(tmp_path):
     script = "import sys, tomolith; print([d.name for d in tomolith.devices() if d.problem], {'torch', 'scipy', 'tqdm'} & set(sys.modules))"
     assert (
-        python("-c", script, CUDA_VISIBLE_DEVICES="", OCL_ICD_VENDORS=str(tmp_path))
+        python("-c", script, CUDA_VISIBLE_DEVICES="", OCL_ICD_VENDORS=str(tmp_path), OCL_ICD_FILENAMES="")
         == "['cuda', 'opencl'] set()\n"
     )
 

@@ -185,8 +185,7 @@ __device__ __forceinline__ void load_stages(const Pass& pass, Shared ring, Place
         copy_cell(to + group * tiling.pitch * cell_bytes, from + group * run_cells);
     }
     arrive_after_copies(stage.full());
-    __syncwarp();
-    if (lane == 0) arrive(stage.full());
+    arrive(stage.full());
   }
   wait_for_copies();
 }
@@ -230,8 +229,7 @@ __device__ __forceinline__ void sum_stages(const Pass& pass, Shared ring, int wa
       multiply<groups>(sums, weights, {orders[0].cells + first, orders[1].cells + first}, pass.tiling.pitch);
     };
     finish_products(sums);
-    __syncwarp();
-    if (lane == 0 && last.start != ~0U) arrive(last.empty());
+    if (last.start != ~0U) arrive(last.empty());
     if (orders[0].stage_samples > 0) {
       step(0);
 #pragma unroll 1
@@ -296,8 +294,8 @@ __global__ void __launch_bounds__(block_threads, 1)
   const Shared ring = __shfl_sync(~0U, shared_address(memory), 0);  // The shuffle keeps it in a register.
   if (threadIdx.x < pass.tiling.stages) {
     const Stage stage{ring + threadIdx.x * pass.stage_bytes};
-    init_barrier(stage.full(), 32 + 1);
-    init_barrier(stage.empty(), summing_warps);
+    init_barrier(stage.full(), 2 * 32);  // Each lane's copies, and its order.
+    init_barrier(stage.empty(), 32 * summing_warps);
   }
   __syncthreads();
 
