@@ -30,7 +30,7 @@ template <class T>
 Summary mlem(const BasicOperator<T>& a, const Input<T>& b, const std::type_identity_t<Vector<T>>& x,
              const MlemOptions& options, Monitor& monitor) {
   const Index count = validated(options).subsets.value_or(std::min(default_subsets, a.most_subsets()));
-  Progress<T> progress(a, b, x, options.iterations.value_or(std::max<Index>(3, divide_up(160, count))),
+  Progress<T> progress(a, b, x, options.iterations.value_or(std::max<Index>(3, divide_up(48, count))),
                        monitor);
   Subsets<T> subsets(a, b, count);
   if (const double negative = map(kernels::mlem_count_negative<T>, b); negative > 0) {

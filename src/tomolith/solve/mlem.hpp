@@ -8,7 +8,7 @@
 namespace tomolith {
 
 struct MlemOptions {
-  std::optional<Index> iterations;  ///< Default: 160 divided by the subsets, but at least 3.
+  std::optional<Index> iterations;  ///< Default: 48 divided by the subsets, but at least 3.
   std::optional<Index> subsets;     ///< Default: 16.
 
   void declare(Options& options);
