@@ -12,7 +12,7 @@ function(tomolith_tests name)
   add_test(NAME ${name}_slow COMMAND test_${name} --gtest_filter=*Slow* CONFIGURATIONS Slow)
 endfunction()
 
-# linalg is tested through its operators and solvers, and tasks through the commands.
-foreach(layer core compute solve tomo correct align io pipeline)
+# tasks is tested through the commands.
+foreach(layer core compute linalg solve tomo correct align io pipeline)
   add_subdirectory(${layer})
 endforeach()

@@ -5,6 +5,8 @@
 
 #include <math.h>  // Not <cmath>: an unqualified sqrt of a float must stay float.
 
+#include <type_traits>
+
 #include "tomolith/core/shape.hpp"
 
 #ifdef __CUDACC__
@@ -48,6 +50,22 @@ FUNC float saturate(float value) {
   return __saturatef(value);
 #else
   return clamp(value, 0.0F, 1.0F);
+#endif
+}
+
+/// Loads an aligned struct that nobody reads again soon, so that it leaves the cache to what is reused.
+template <class T>
+FUNC T read_once(const T* from) {
+#ifdef __CUDA_ARCH__
+  using Word = std::conditional_t<sizeof(T) == 8, uint2, uint4>;
+  Word words[sizeof(T) / sizeof(Word)];
+  for (uint k = 0; k < sizeof(T) / sizeof(Word); ++k)
+    words[k] = __ldcs(reinterpret_cast<const Word*>(from) + k);
+  T value;
+  memcpy(&value, words, sizeof value);
+  return value;
+#else
+  return *from;
 #endif
 }
 

@@ -3,14 +3,18 @@ pkg_search_module(hdf5 REQUIRED IMPORTED_TARGET GLOBAL hdf5-serial>=1.10.7 hdf5>
 pkg_check_modules(tiff REQUIRED IMPORTED_TARGET GLOBAL libtiff-4>=4.5)
 pkg_check_modules(png REQUIRED IMPORTED_TARGET GLOBAL libpng)
 pkg_check_modules(cairo REQUIRED IMPORTED_TARGET GLOBAL cairo)
+pkg_check_modules(matio REQUIRED IMPORTED_TARGET GLOBAL matio)
+pkg_check_modules(zip REQUIRED IMPORTED_TARGET GLOBAL libzip)
 find_package(nlohmann_json REQUIRED)
 
 tomolith_layer(io
   SOURCES
     angles.cpp file.cpp format.cpp output.cpp picture.cpp reader.cpp record.cpp samples.cpp scan.cpp series.cpp
     hdf5.cpp hdf5_dataset.cpp hdf5_reader.cpp hdf5_writer.cpp
+    matlab.cpp matrices.cpp matrix_market.cpp npz.cpp text_list.cpp variable.cpp
     npy.cpp
     png.cpp
     tiff.cpp tiff_reader.cpp tiff_writer.cpp
   USES core
-  LINKS PkgConfig::hdf5 PkgConfig::tiff PkgConfig::png PkgConfig::cairo nlohmann_json::nlohmann_json Threads::Threads)
+  LINKS PkgConfig::hdf5 PkgConfig::tiff PkgConfig::png PkgConfig::cairo nlohmann_json::nlohmann_json Threads::Threads
+        PkgConfig::matio PkgConfig::zip)

@@ -19,14 +19,6 @@ namespace {
 constexpr std::string_view signature = "\x93NUMPY";
 constexpr std::string_view record_mark = "\ntomolith=";
 
-struct Layout {
-  std::vector<Index> extents;
-  DataType type = DataType::uint8;
-  bool big_endian = false;
-  bool fortran_order = false;
-  Index start = 0;
-};
-
 /// The text of the header's dictionary from the value of `key` on.
 std::string_view value_of(const Path& name, std::string_view dictionary, std::string_view key) {
   const auto colon = dictionary.find(':', dictionary.find(key));
@@ -48,36 +40,17 @@ std::vector<Index> parse_extents(const Path& name, std::string_view tuple) {
   return extents;
 }
 
-Layout read_layout(const File& file) {
-  const Path& name = file.name();
-  const std::string start = file.text(0, 12);
-  if (start.size() < 12 || !start.starts_with(signature))
-    fail_damaged(name, "it does not start as .npy files do");
-  const int version = static_cast<unsigned char>(start[6]);
-  if (version < 1 || version > 3) {
-    throw FileError(
-        fmt::format("{} is of .npy version {}; save it as version 1, 2 or 3", name.string(), version));
+NpyLayout read_layout(const File& file) {
+  NpyLayout layout = parse_npy_header(file.name(), file.text(0, longest_npy_header));
+  if (layout.is_complex) {
+    throw FileError(fmt::format("{} holds the complex type '{}c{}'; save it as integers, float32 or float64",
+                                file.name().string(), layout.big_endian ? '>' : '<',
+                                2 * size_of(layout.type)));
   }
-  const Index length_bytes = version == 1 ? 2 : 4;
-  Index length = 0;
-  std::memcpy(&length, &start[8], length_bytes);
-  file.require(8 + length_bytes, length);
-  const std::string dictionary = file.text(8 + length_bytes, std::min<Index>(length, 1 << 16));
-
-  const std::string_view quoted = value_of(name, dictionary, "descr");
-  const std::string_view code = quoted.substr(1, quoted.find(quoted.front(), 1) - 1);
-  std::optional<DataType> type;
-  if (code.size() == 3) type = type_of(code[1] == 'b' ? 'u' : code[1], code[2] - '0');
-  if (!type) {
-    throw FileError(fmt::format(
-        "{} holds {}, which cannot be read; save it as integers, float32 or float64", name.string(),
-        quoted.starts_with('[') ? "records" : fmt::format("the type '{:.20}'", code)));
-  }
-  return {parse_extents(name, value_of(name, dictionary, "shape")), *type, code.front() == '>',
-          value_of(name, dictionary, "fortran_order").starts_with("True"), 8 + length_bytes + length};
+  return layout;
 }
 
-Header read_header(const File& file, const Layout& layout) {
+Header read_header(const File& file, const NpyLayout& layout) {
   std::array<Index, 3> extents{1, 1, 1};
   std::ranges::copy_backward(layout.extents, extents.end());
   StackInfo info{{extents[0], extents[1], extents[2]}, layout.type};
@@ -93,7 +66,7 @@ Header read_header(const File& file, const Layout& layout) {
 
 class NpyReader final : public FrameReader {
  public:
-  NpyReader(const File& file, const Layout& layout)
+  NpyReader(const File& file, const NpyLayout& layout)
       : FrameReader(read_header(file, layout)),
         path_(std::filesystem::absolute(file.name())),
         layout_(layout) {}
@@ -132,12 +105,12 @@ class NpyReader final : public FrameReader {
   }
 
   Path path_;
-  Layout layout_;
+  NpyLayout layout_;
 };
 
 Contents open_npy(const Path& path, const std::string& /*dataset*/) {
   const File file(path);
-  const Layout layout = read_layout(file);
+  const NpyLayout layout = read_layout(file);
   if (layout.extents.size() != 2 && layout.extents.size() != 3) {
     throw FileError(fmt::format("{} holds a {}-D array; save an image as 2-D or a stack as 3-D",
                                 path.string(), layout.extents.size()));
@@ -146,16 +119,10 @@ Contents open_npy(const Path& path, const std::string& /*dataset*/) {
 }
 
 std::unique_ptr<Writer> create_npy(const Path& path, const StackInfo& info, const WriterOptions& options) {
-  // A header of one page keeps the frames aligned to pages.
-  constexpr Index start = 4096;
-  constexpr Index length = start - 10;
-  const std::string dictionary =
-      fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}, {}, {}), }}",
-                  size_of(info.type) == 1 ? '|' : '<', kind_of(info.type), size_of(info.type), info.shape.z,
-                  info.shape.y, info.shape.x);
-  const std::string header =
-      fmt::format("{}\1{}{}{}{:<{}}\n", signature, '\0', static_cast<char>(length % 256),
-                  static_cast<char>(length / 256), dictionary, length - 1);
+  const std::string header = npy_header(
+      fmt::format("{}{}{}", size_of(info.type) == 1 ? '|' : '<', kind_of(info.type), size_of(info.type)),
+      info.shape);
+  const Index start = std::ssize(header);
   const std::string trailer = std::string(record_mark) + to_record(info.metadata);
   return contiguous_writer(path, info, options.overwrite, start + std::ssize(trailer),
                            [&](const Output& output) {
@@ -167,9 +134,52 @@ std::unique_ptr<Writer> create_npy(const Path& path, const StackInfo& info, cons
 
 }  // namespace
 
+NpyLayout parse_npy_header(const Path& name, std::string_view start) {
+  if (start.size() < 12 || !start.starts_with(signature))
+    fail_damaged(name, "it does not start as .npy files do");
+  const int version = static_cast<unsigned char>(start[6]);
+  if (version < 1 || version > 3) {
+    throw FileError(
+        fmt::format("{} is of .npy version {}; save it as version 1, 2 or 3", name.string(), version));
+  }
+  const Index length_bytes = version == 1 ? 2 : 4;
+  Index length = 0;
+  std::memcpy(&length, &start[8], length_bytes);
+  if (std::ssize(start) < std::min(8 + length_bytes + length, longest_npy_header))
+    fail_damaged(name, fmt::format("it has {} bytes, but promises a header of {}", start.size(), length));
+  const std::string_view dictionary = start.substr(8 + length_bytes, length);
+
+  const std::string_view quoted = value_of(name, dictionary, "descr");
+  const std::string_view code = quoted.substr(1, quoted.find(quoted.front(), 1) - 1);
+  std::optional<DataType> type;
+  if (code.size() == 3) type = type_of(code[1] == 'b' ? 'u' : code[1], code[2] - '0');
+  const bool is_complex = code.size() > 2 && (code.substr(1) == "c8" || code.substr(1) == "c16");
+  if (is_complex) type = code.ends_with('8') ? DataType::float32 : DataType::float64;
+  if (!type) {
+    throw FileError(fmt::format(
+        "{} holds {}, which cannot be read; save it as integers, float32 or float64", name.string(),
+        quoted.starts_with('[') ? "records" : fmt::format("the type '{:.20}'", code)));
+  }
+  return {parse_extents(name, value_of(name, dictionary, "shape")),
+          *type,
+          is_complex,
+          code.front() == '>',
+          value_of(name, dictionary, "fortran_order").starts_with("True"),
+          8 + length_bytes + length};
+}
+
+std::string npy_header(std::string_view code, Shape shape) {
+  // A header of one page keeps the frames aligned to pages.
+  constexpr Index length = 4096 - 10;
+  const std::string dictionary = fmt::format(
+      "{{'descr': '{}', 'fortran_order': False, 'shape': ({}, {}, {}), }}", code, shape.z, shape.y, shape.x);
+  return fmt::format("{}\1{}{}{}{:<{}}\n", signature, '\0', static_cast<char>(length % 256),
+                     static_cast<char>(length / 256), dictionary, length - 1);
+}
+
 std::vector<double> read_npy_list(const Path& path) {
   const File file(path);
-  Layout layout = read_layout(file);
+  NpyLayout layout = read_layout(file);
   std::erase(layout.extents, 1);
   if (layout.extents.size() > 1) {
     throw InputError(

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tomolith/linalg/operator.hpp"
+#include "tomolith/linalg/sparse_rows.hpp"
 #include "tomolith/tomo/geometry.hpp"
 #include "tomolith/tomo/precision.hpp"
 
@@ -13,10 +13,14 @@ struct SoundPath {
 };
 
 /// The operator from `grid` to `{1, 1, paths}` whose entries are the length of each path in each voxel.
-/// `Precision::fast` keeps them in 16 bits, which is within 3e-5 (L2). Throws if no path crosses the grid.
+/// `Precision::fast` keeps them in 16 bits, which is within 5e-5 (L2). Throws if no path crosses the grid.
 template <class T>
 std::unique_ptr<BasicOperator<T>> path_operator(const Device& device, std::span<const SoundPath> paths,
                                                 const Grid& grid, Precision precision = Precision::fast);
+
+/// The same lengths as rows on the host.
+template <class T>
+SparseRows<T> trace_paths(const Device& device, std::span<const SoundPath> paths, const Grid& grid);
 
 /// The smallest grid of `shape` with cubic voxels, centred on the transducers, that holds them all.
 Grid grid_around(std::span<const SoundPath> paths, Shape shape);

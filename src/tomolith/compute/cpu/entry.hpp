@@ -5,15 +5,9 @@
 #include <type_traits>
 #include <utility>
 
+#include "tomolith/compute/cpu/clones.hpp"
 #include "tomolith/compute/dialect.hpp"
 #include "tomolith/compute/kernel.hpp"
-
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define TOMOLITH_FOR_EACH_ISA \
-  [[gnu::flatten, gnu::target_clones("default", "arch=x86-64-v3", "arch=x86-64-v4")]]
-#else
-#define TOMOLITH_FOR_EACH_ISA
-#endif
 
 namespace tomolith::cpu {
 

@@ -21,4 +21,6 @@ typedef struct {
 
 FUNC float saturate(float value) { return clamp(value, 0.0f, 1.0f); }
 
+#define read_once(from) (*(from))
+
 FUNC void sync_group(void) { barrier(CLK_LOCAL_MEM_FENCE); }
