@@ -1,2 +1,5 @@
 add_executable(tomolith_bench kernels.cpp)
 target_link_libraries(tomolith_bench PRIVATE Tomolith::solve Tomolith::tomo fmt::fmt)
+
+add_executable(tomolith_convergence convergence.cpp)
+target_link_libraries(tomolith_convergence PRIVATE Tomolith::solve Tomolith::tomo fmt::fmt)

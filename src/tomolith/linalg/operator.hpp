@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "tomolith/linalg/hints.hpp"
 #include "tomolith/linalg/vector.hpp"
 
 namespace tomolith {
@@ -39,6 +40,9 @@ class BasicOperator {
   /// `A 1` and `A^T 1`. An axis other than `x` along which the sums do not change may have length 1.
   virtual Vector<T> row_sums() const;
   virtual Vector<T> column_sums() const;
+
+  /// They last as long as this operator. `spill` is that of the vectors that they will be given.
+  virtual Hints<T> hints(const Spill* /*spill*/) const { return {}; }
 
   /// The most subsets that the rows can be dealt into.
   virtual Index most_subsets() const { return 1; }

@@ -9,12 +9,13 @@ namespace tomolith {
 
 struct TvOptions {
   std::optional<Index> iterations;  ///< Default: 500.
-  std::optional<double> tolerance;  ///< On the relative change in one iteration.
+  std::optional<double> tolerance;  ///< On the relative change in one iteration. Default: 0.001.
   std::optional<double> weight;     ///< Default: from the data's noise.
   TvNorm norm = TvNorm::isotropic;
   bool nonneg = false;
   std::optional<double> lower;
   std::optional<double> upper;
+  Index steps = 16;  ///< Of denoising, in each iteration.
 
   void declare(Options& options);
 };
@@ -29,7 +30,8 @@ struct TvArrays {
 /// Minimises `1/2 |b - A x|_W^2 + weight TV(x)` within the bounds, by a preconditioned primal-dual method.
 /// It starts from `x`, or from the operator's approximate inverse if `x` is all zero.
 ///
-/// Allocates 6 vectors like `x` and 3 like `b`.
+/// Allocates 7 vectors like `x` (the best iterate included) and 3 like `b`. A projector's hints add a chunk
+/// of views with its FFT, and at the start the `Fbp` of one slab, each within a spill's window.
 template <class T>
 Summary tv(const BasicOperator<T>& a, const Input<T>& b, const std::type_identity_t<Vector<T>>& x,
            const TvOptions& options = {}, Monitor& monitor = Monitor::silent(),

@@ -21,6 +21,8 @@ class Projector final : public Operator {
 
   Vector<float> row_sums() const override;
   Vector<float> column_sums() const override;
+  /// Filtered back-projection, a ramp filter, and the roughness of the rows. See hints.cpp.
+  Hints<float> hints(const Spill* spill) const override;
   Index most_subsets() const override { return range().z; }
 
   /// An upper bound on the device memory that a projector holds.
