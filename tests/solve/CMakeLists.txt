@@ -1,2 +1,3 @@
-tomolith_tests(solve SOURCES sart_test.cpp LINKS Tomolith::solve Tomolith::tomo)
-target_sources(test_solve PRIVATE asd_pocs_test.cpp cgls_test.cpp mlem_test.cpp tv_gradient_test.cpp tval3_test.cpp)
+tomolith_tests(solve
+  SOURCES asd_pocs_test.cpp cgls_test.cpp mlem_test.cpp sart_test.cpp tv_gradient_test.cpp tv_test.cpp tval3_test.cpp
+  LINKS Tomolith::solve Tomolith::tomo)
