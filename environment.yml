@@ -21,7 +21,9 @@ dependencies:
   - fmt
   - hdf5
   - libhwy
+  - libmatio
   - libpng
   - libtiff
+  - libzip
   - nlohmann_json
   - tbb-devel

@@ -9,6 +9,7 @@
 #include "tomolith/tasks/project.hpp"
 #include "tomolith/tasks/recon.hpp"
 #include "tomolith/tasks/simulate.hpp"
+#include "tomolith/tasks/ultrasound.hpp"
 
 namespace tomolith::app {
 namespace {
@@ -39,6 +40,22 @@ Result written(const Report& report, const Arguments& arguments, const Console& 
   return result;
 }
 
+void add_summary(Result& result, const Summary& solver) {
+  result.json["iterations"] = solver.residuals.size();
+  result.json["residual"] = solver.residuals.back();
+  result.json["residuals"] = solver.residuals;
+  if (!solver.errors.empty()) result.json["errors"] = solver.errors;
+  result.json["stop_reason"] = to_string(solver.stop_reason);
+  result.summary += fmt::format(" Residual {:.3g} after {} iterations ({}).", solver.residuals.back(),
+                                solver.residuals.size(), to_string(solver.stop_reason));
+}
+
+Result solved(const SolveReport& report, const Arguments& arguments, const Console& console) {
+  Result result = written(report, arguments, console);
+  add_summary(result, report.solver);
+  return result;
+}
+
 Result run_recon(const Arguments& arguments, Console& console, const ScanOptions& input,
                  const ReconOptions& options) {
   const ReconReport report =
@@ -46,14 +63,7 @@ Result run_recon(const Arguments& arguments, Console& console, const ScanOptions
   Result result = written(report, arguments, console);
   result.json["center"] = report.center;
   result.json["repaired"] = report.repaired;
-  if (const auto& solver = report.solver) {
-    result.json["iterations"] = solver->residuals.size();
-    result.json["residual"] = solver->residuals.back();
-    result.json["residuals"] = solver->residuals;
-    result.json["stop_reason"] = to_string(solver->stop_reason);
-    result.summary += fmt::format(" Residual {:.3g} after {} iterations.", solver->residuals.back(),
-                                  solver->residuals.size());
-  }
+  if (report.solver) add_summary(result, *report.solver);
   return result;
 }
 
@@ -81,7 +91,7 @@ struct DatasetOption {
 
   void declare(Options& options) {
     options.group("Input");
-    options.add("dataset", dataset, codec::text("PATH"), "The array to read in an HDF5 file");
+    options.add("dataset", dataset, codec::text("PATH"), "The array to read in a file of several");
   }
 };
 
@@ -89,6 +99,18 @@ Result run_project(const Arguments& arguments, Console& console, const DatasetOp
                    const ProjectOptions& options) {
   return written(project(open_stack(arguments.input, input.dataset), options, arguments.output, console),
                  arguments, console);
+}
+
+Result run_solve(const Arguments& arguments, Console& console, const SolveOptions& options) {
+  return solved(solve(arguments.input, arguments.data, options, arguments.output, console), arguments,
+                console);
+}
+
+Result run_ultrasound(const Arguments& arguments, Console& console, const DatasetOption& input,
+                      const UltrasoundOptions& options) {
+  return solved(
+      reconstruct_paths(io::read_paths(arguments.input, input.dataset), options, arguments.output, console),
+      arguments, console);
 }
 
 Result run_preview(const Arguments& arguments, Console& console, const ScanOptions& input,
@@ -133,6 +155,16 @@ std::vector<Command> commands() {
           {"convert", "Copy a stack into another format",
            "convert images/ --flats flat.tif --arc 180 -o scan.h5", scan, stack},
           run_convert),
+      bind<SolveOptions>({"solve", "Run an iterative method on your own matrix",
+                          "solve matrix.mtx data.txt --shape 8,8 -o image.tif",
+                          "The matrix: Matrix Market, SciPy's .npz, .mat or a dense .npy", stack,
+                          "One value for each row: text, .npy, .npz, .mat or .mtx"},
+                         run_solve),
+      bind<DatasetOption, UltrasoundOptions>(
+          {"ultrasound", "Reconstruct sound speed or attenuation from straight paths",
+           "ultrasound paths.csv --length-unit 1mm --shape 32,32 -o speed.tif",
+           "Rows of emitter x y z, receiver x y z and a value; z may be left out", stack},
+          run_ultrasound),
       bind<>({"devices", "List what can compute here, and why a GPU cannot", "devices"},
              [](const Arguments&, Console&) { return describe_devices(); }),
   };

@@ -14,6 +14,7 @@ using Json = nlohmann::ordered_json;
 
 struct Arguments {
   std::filesystem::path input;
+  std::filesystem::path data;
   OutputOptions output;
 };
 
@@ -27,8 +28,9 @@ struct Command {
   const char* name;
   const char* purpose;
   const char* example;
-  const char* input;   ///< What its one positional argument is, or null.
+  const char* input;   ///< What its first positional argument is, or null.
   const char* output;  ///< What `-o` names, or null.
+  const char* data;    ///< What its second positional argument is, or null.
   Options options;     ///< Bound to fields that `run` keeps alive.
   std::function<Result(const Arguments&, Console&)> run;
 };

@@ -36,6 +36,7 @@ using Flags = std::vector<std::pair<std::string, std::string>>;
 void describe(CLI::App& parser, const Command& command, Arguments& arguments, Flags& flags) {
   parser.footer(fmt::format("Example:\n  tomolith {}", command.example))->allow_extras();
   if (command.input != nullptr) parser.add_option("input", arguments.input, command.input)->type_name("");
+  if (command.data != nullptr) parser.add_option("data", arguments.data, command.data)->type_name("");
   if (command.output != nullptr)
     parser.add_option("-o,--output", arguments.output.path, command.output)->type_name("PATH");
   for (const Option& option : command.options.all()) {
@@ -84,10 +85,13 @@ void check_arguments(const CLI::App& parser, const Command& command, const Argum
         fmt::format("'{}' is one argument too many (a pattern needs quotes); {}", extras.front(), help));
   if (command.input != nullptr && arguments.input.empty())
     throw InputError(fmt::format("{} needs an input; {}", command.name, help));
+  if (command.data != nullptr && arguments.data.empty())
+    throw InputError(fmt::format("{} needs the data after its matrix; {}", command.name, help));
   if (command.output != nullptr && arguments.output.path.empty())
     throw InputError(fmt::format("{} needs an output, as in -o FILE; {}", command.name, help));
   std::error_code missing;
-  if (std::filesystem::equivalent(arguments.input, arguments.output.path, missing)) {
+  if (std::filesystem::equivalent(arguments.input, arguments.output.path, missing) ||
+      std::filesystem::equivalent(arguments.data, arguments.output.path, missing)) {
     throw InputError(
         fmt::format("the output {} is the input; choose another name", arguments.output.path.string()));
   }

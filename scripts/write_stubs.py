@@ -9,8 +9,9 @@ from tomolith._options import DECLARED
 from tomolith import _core
 
 HEADER = "# Written by scripts/write_stubs.py.\n"
-# The commands that read a scan also take the keywords that open it.
-WITH_SCAN = {"recon", "selection", "preview"}
+# The commands that read a scan also take the keywords that open it, and solvers those that place their work.
+BASES = dict.fromkeys(["recon", "selection", "preview"], "Scan")
+BASES |= dict.fromkeys(["sart", "cgls", "mlem", "asd-pocs", "tval3", "tv"], "Memory")
 ARRAYS = {"flats", "darks", "angles"}
 
 
@@ -20,9 +21,9 @@ def keyword_stubs() -> str:
         "from typing import Any, TypedDict\n",
         "from ._options import PathLike, Span",
     ]
-    for group in sorted(DECLARED, key=lambda name: name != "scan"):
+    for group in sorted(DECLARED, key=lambda name: name not in ("scan", "memory")):
         name = group.title().replace("-", "")
-        lines.append(f"\nclass {name}({'Scan' if group in WITH_SCAN else 'TypedDict'}, total=False):")
+        lines.append(f"\nclass {name}({BASES.get(group, 'TypedDict')}, total=False):")
         for key, keyword in DECLARED[group].items():
             lines.append(
                 f"    {key}: {'Any' if group == 'scan' and key in ARRAYS else keyword.kind.annotation + ' | None'}"

@@ -34,6 +34,13 @@ Device device_holding(int type, int number, const Device& device) {
   return device;
 }
 
+DataType type_named(const std::string& name) {
+  for (int type = 0; type <= static_cast<int>(DataType::float64); ++type) {
+    if (to_string(static_cast<DataType>(type)) == name) return static_cast<DataType>(type);
+  }
+  throw InputError("samples of type " + name + " cannot be stored; use integers, float32 or float64");
+}
+
 void require_apart(const View<const std::byte>& in, const View<const std::byte>& out) {
   if (in.data() < out.data() + out.size() && out.data() < in.data() + in.size()) {
     throw InputError("out overlaps the input; give it memory of its own");

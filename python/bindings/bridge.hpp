@@ -17,6 +17,7 @@
 #include <thread>
 
 #include "tomolith/compute/array.hpp"
+#include "tomolith/core/data_type.hpp"
 #include "tomolith/core/monitor.hpp"
 #include "tomolith/core/stopwatch.hpp"
 
@@ -65,6 +66,9 @@ View<T> view_of(const Tensor<T>& tensor, Shape shape, const Device& device) {
   require_shape("the array", flat, {1, 1, shape.size()});
   return {device_holding(tensor.device_type(), tensor.device_id(), device), tensor.data(), shape};
 }
+
+/// From NumPy's name.
+DataType type_named(const std::string& name);
 
 /// Throws if the two share memory.
 void require_apart(const View<const std::byte>& in, const View<const std::byte>& out);

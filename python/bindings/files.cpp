@@ -23,13 +23,6 @@ std::optional<Stack> stack_of(const std::shared_ptr<const Reader>& reader) {
   return reader ? std::optional(Stack{reader}) : std::nullopt;
 }
 
-DataType type_named(const std::string& name) {
-  for (int type = 0; type <= static_cast<int>(DataType::float64); ++type) {
-    if (to_string(static_cast<DataType>(type)) == name) return static_cast<DataType>(type);
-  }
-  throw InputError("samples of type " + name + " cannot be stored; use integers, float32 or float64");
-}
-
 void require_bytes(std::size_t size, Shape shape, DataType type) {
   require_shape("the samples", {1, 1, static_cast<Index>(size)}, {1, 1, shape.size() * size_of(type)});
 }
@@ -146,12 +139,17 @@ void bind_recon(nb::module_& module) {
           "geometry", [](const ReconPlan& plan) { return plan.geometry; }, nb::rv_policy::move)
       .def(
           "run",
-          [](const ReconPlan& plan, const Device& device, const Tensor<float>& out, nb::handle target) {
+          [](const ReconPlan& plan, const Device& device, const Tensor<float>& out, bool overwrite,
+             nb::handle target) {
             const StackInfo info = plan.output();
             MemoryWriter writer(view_of(out, info.shape, Device::cpu()).as<std::byte>().data(), info);
-            watched(target, [&](Monitor& monitor) { run_recon(plan, device, writer, monitor); });
+            watched(target, [&](Monitor& monitor) {
+              plan.options.files.check_plot(overwrite);
+              if (const auto summary = run_recon(plan, device, writer, monitor).solver)
+                plan.options.files.write_plot(*summary, overwrite);
+            });
           },
-          nb::arg(), nb::arg().noconvert(), nb::arg())
+          nb::arg(), nb::arg().noconvert(), nb::arg(), nb::arg())
       .def(
           "correct",
           [](const ReconPlan& plan, const Device& device, const Tensor<float>& out, nb::handle target) {

@@ -10,7 +10,9 @@ from ._files import Stack, open_stack, read, write
 from ._geometry import Geometry, phantom, phantom_projections
 from ._operators import Fbp, LinearMap, Projector, fbp
 from ._scan import Center, Scan, correct, find_center, open_scan, reconstruct
-from ._solvers import Result, sart
+from ._matrices import Callbacks, Matrix
+from ._solvers import Result, asd_pocs, cgls, mlem, sart, tv, tval3
+from ._ultrasound import PathResult, ultrasound
 
 __version__: str = _core.version
 __all__ = [
@@ -39,5 +41,5 @@ __all__ = [
     "release_memory",
     "sart",
     "simulate",
-    "write",
+    "write", "Callbacks", "Matrix", "PathResult", "asd_pocs", "cgls", "mlem", "tv", "tval3", "ultrasound",
 ]

@@ -9,62 +9,68 @@ import numpy as np
 
 Array = Any  # Of NumPy, CuPy, PyTorch or JAX.
 Shape = tuple[int, ...]
+FLOAT = "float32"  # Types go by NumPy's names.
 
 
-def _require_real(is_real: bool, array: Array) -> None:
-    if not is_real:
+def type_of(array: Array) -> str:
+    return str(getattr(array.dtype, "name", array.dtype)).removeprefix("torch.")
+
+
+def _require_convertible(array: Array, dtype: str) -> None:
+    kinds = ("bool", "int", "uint", "float", "bfloat") + (("complex",) if "complex" in dtype else ())
+    if not type_of(array).startswith(kinds):
         raise ValueError(f"the array is {array.dtype}, but real numbers are needed")
 
 
 class NumPyArrays:
     """The others override what differs."""
 
-    def dense(self, array: Array) -> Array:
-        """Contiguous float32: the array itself if it is that already."""
-        if array.dtype == np.float32 and array.flags.c_contiguous and array.flags.aligned:
+    def dense(self, array: Array, dtype: str = FLOAT) -> Array:
+        """Contiguous and of `dtype`: the array itself if it is that already."""
+        if self.is_dense(array, dtype):
             return array
-        _require_real(array.dtype.kind in "biuf", array)
-        return np.array(array, np.float32, order="C")
+        _require_convertible(array, dtype)
+        return self.convert(array, dtype)
 
-    def empty(self, shape: Shape, like: Array) -> Array:
-        return np.empty(shape, np.float32)
+    def is_dense(self, array: Array, dtype: str) -> bool:
+        return bool(array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned)
 
-    def can_fill(self, out: Array) -> bool:
-        return bool(
-            out.dtype == np.float32 and out.flags.c_contiguous and out.flags.aligned and out.flags.writeable
-        )
+    def convert(self, array: Array, dtype: str) -> Array:
+        return np.array(array, dtype, order="C")
+
+    def empty(self, shape: Shape, like: Array, dtype: str) -> Array:
+        return np.empty(shape, dtype)
+
+    def can_fill(self, out: Array, dtype: str) -> bool:
+        return self.is_dense(out, dtype) and out.flags.writeable
 
     def place(self, array: Array) -> tuple[str | None, int | None]:
         """Its GPU and the caller's stream there."""
         return None, None
 
+    def wait(self, array: Array) -> None:
+        """Until the work queued on the caller's stream is done."""
+
     def export(self, array: Array) -> Any:
         return array
-
-    def assign(self, out: Array, values: Array) -> None:
-        out[...] = values
 
     def mark_changed(self, out: Array) -> None:
         """For libraries that track what was written."""
 
     def started(self, x: Array, start: Array) -> Array:
         """`x` with the values of `start`, or zeros."""
-        self.assign(x, 0 if start is None else self.like(x, start))
+        x[...] = 0 if start is None else self.like(x, start)
         return x
 
-    def like(self, x: Array, values: Array) -> Array:
-        """`values` in the shape of `x`. They must be of its kind and size."""
+    def like(self, x: Array, values: Array, dtype: str | None = None) -> Array:
+        """`values` with the shape and type of `x`. They must be of its kind, and of its shape or flat."""
         library, values = adopt(values)
-        if (
-            type(library) is not type(self)
-            or math.prod(values.shape) != math.prod(x.shape)
-            or (values.ndim == x.ndim and values.shape != x.shape)
-        ):
+        sides = [[side for side in array.shape if side != 1] for array in (values, x)]
+        fits = sides[0] == sides[1] or (min(map(len, sides)) == 1 and math.prod(sides[0]) == math.prod(sides[1]))
+        if type(library) is not type(self) or library.place(values)[0] != self.place(x)[0] or not fits:
             given = f"{type(values).__name__} of {tuple(values.shape)}"
-            raise ValueError(
-                f"an array of the data's kind and of shape {tuple(x.shape)} is needed, not {given}"
-            )
-        return self.dense(values).reshape(x.shape)
+            raise ValueError(f"an array like the data, of shape {tuple(x.shape)}, is needed, not {given}")
+        return self.dense(values, dtype or type_of(x)).reshape(x.shape)
 
     def to_numpy(self, array: Array) -> Array:
         return array
@@ -74,23 +80,26 @@ class CuPyArrays(NumPyArrays):
     def __init__(self) -> None:
         self.cupy = sys.modules["cupy"]
 
-    def dense(self, array: Array) -> Array:
-        if self.can_fill(array):
-            return array
-        _require_real(array.dtype.kind in "biuf", array)
+    def is_dense(self, array: Array, dtype: str) -> bool:
+        return bool(array.dtype == dtype and array.flags.c_contiguous)
+
+    def convert(self, array: Array, dtype: str) -> Array:
         with array.device:
-            return array.astype(np.float32, order="C")
+            return array.astype(dtype, order="C")
 
-    def empty(self, shape: Shape, like: Array) -> Array:
+    def empty(self, shape: Shape, like: Array, dtype: str) -> Array:
         with like.device:
-            return self.cupy.empty(shape, np.float32)
+            return self.cupy.empty(shape, dtype)
 
-    def can_fill(self, out: Array) -> bool:
-        return bool(out.dtype == np.float32 and out.flags.c_contiguous)
+    def can_fill(self, out: Array, dtype: str) -> bool:
+        return self.is_dense(out, dtype)
 
     def place(self, array: Array) -> tuple[str | None, int | None]:
         number = array.device.id
         return f"cuda:{number}", self.cupy.cuda.get_current_stream(number).ptr
+
+    def wait(self, array: Array) -> None:
+        self.cupy.cuda.get_current_stream(array.device.id).synchronize()
 
     def export(self, array: Array) -> Any:
         return array.__dlpack__(stream=-1)
@@ -103,28 +112,28 @@ class TorchArrays(NumPyArrays):
     def __init__(self) -> None:
         self.torch = sys.modules["torch"]
 
-    def dense(self, array: Array) -> Array:
-        if self.can_fill(array):
-            return array
-        _require_real(not array.is_complex(), array)
-        return array.detach().resolve_neg().to(self.torch.float32).contiguous()
+    def is_dense(self, array: Array, dtype: str) -> bool:
+        is_lazy = array.is_neg() or array.is_conj() or array.requires_grad
+        return bool(array.dtype is getattr(self.torch, dtype) and array.is_contiguous() and not is_lazy)
 
-    def empty(self, shape: Shape, like: Array) -> Array:
-        return like.new_empty(shape, dtype=self.torch.float32)
+    def convert(self, array: Array, dtype: str) -> Array:
+        return array.detach().resolve_neg().resolve_conj().to(getattr(self.torch, dtype)).contiguous()
 
-    def can_fill(self, out: Array) -> bool:
-        return bool(
-            out.dtype is self.torch.float32
-            and out.is_contiguous()
-            and not out.is_neg()
-            and not out.requires_grad
-        )
+    def empty(self, shape: Shape, like: Array, dtype: str) -> Array:
+        return like.new_empty(shape, dtype=getattr(self.torch, dtype))
+
+    def can_fill(self, out: Array, dtype: str) -> bool:
+        return self.is_dense(out, dtype)
 
     def place(self, array: Array) -> tuple[str | None, int | None]:
         if not array.is_cuda:
             return None, None
         number = array.get_device()
         return f"cuda:{number}", self.torch.cuda.current_stream(number).cuda_stream
+
+    def wait(self, array: Array) -> None:
+        if array.is_cuda:
+            self.torch.cuda.current_stream(array.device).synchronize()
 
     def export(self, array: Array) -> Any:
         return self.torch.utils.dlpack.to_dlpack(array)
@@ -142,31 +151,34 @@ class JaxArrays(NumPyArrays):
     def __init__(self) -> None:
         self.jax = sys.modules["jax"]
 
-    def dense(self, array: Array) -> Array:
+    def is_dense(self, array: Array, dtype: str) -> bool:
         if isinstance(array, self.jax.core.Tracer):
-            raise ValueError(
-                "a traced JAX array has no values; call this outside jit, or through jax.pure_callback"
-            )
-        _require_real(array.dtype.kind != "c", array)
-        return array.astype(np.float32).block_until_ready()
+            raise ValueError("a traced JAX array has no values; call this outside jit, or through jax.pure_callback")
+        return bool(array.dtype == dtype)
 
-    def empty(self, shape: Shape, like: Array) -> Array:
-        return self.jax.numpy.zeros(shape, np.float32, device=like.device).block_until_ready()
+    def convert(self, array: Array, dtype: str) -> Array:
+        return array.astype(dtype)
+
+    def empty(self, shape: Shape, like: Array, dtype: str) -> Array:
+        return self.jax.numpy.zeros(shape, dtype, device=like.device)
 
     def started(self, x: Array, start: Array) -> Array:
-        return x if start is None else (x + self.like(x, start)).block_until_ready()
+        return x if start is None else x + self.like(x, start)
 
-    def can_fill(self, out: Array) -> bool:
+    def can_fill(self, out: Array, dtype: str) -> bool:
         raise ValueError("JAX arrays cannot be changed, so they cannot be `out`")
 
     def place(self, array: Array) -> tuple[str | None, int | None]:
         return (None if array.device.platform == "cpu" else f"cuda:{array.__dlpack_device__()[1]}"), None
 
     def export(self, array: Array) -> Any:
-        return array.__dlpack__()
+        return array.block_until_ready().__dlpack__()
 
     def to_numpy(self, array: Array) -> Array:
         return np.asarray(array)
+
+
+NUMPY = NumPyArrays()
 
 
 @functools.cache
@@ -176,9 +188,6 @@ def _library_of(kind: type) -> NumPyArrays | None:
         if library := libraries.get(base.__module__.partition(".")[0]):
             return library()
     return NUMPY if kind is np.ndarray else None
-
-
-NUMPY = NumPyArrays()
 
 
 def adopt(array: Array) -> tuple[NumPyArrays, Array]:
@@ -192,28 +201,27 @@ def to_numpy(array: Array) -> Array:
     return library.to_numpy(array)
 
 
-def destination(library: NumPyArrays, like: Array, shape: Shape, out: Array) -> Array:
+def destination(library: NumPyArrays, like: Array, shape: Shape, out: Array, dtype: str = FLOAT) -> Array:
     """Where the library can write a result: `out` itself if its layout allows."""
     if out is None:
-        return library.empty(shape, like)
-    out_library, adopted = adopt(out)
-    if (
-        type(out_library) is not type(library)
-        or adopted is not out
-        or library.place(out)[0] != library.place(like)[0]
-    ):
+        return library.empty(shape, like, dtype)
+    # A subclass, such as numpy.memmap, is adopted as a view of itself.
+    out_library, view = adopt(out)
+    is_array = hasattr(out, "dtype") and type(out_library) is type(library)
+    if not is_array or library.place(view)[0] != library.place(like)[0]:
         raise ValueError("out must be the same kind of array as the input, on the same device")
     if tuple(out.shape) != shape:
         raise ValueError(f"the shape of out is {tuple(out.shape)}, but {shape} is needed")
-    if library.can_fill(out):
+    if library.can_fill(out, dtype):
+        library.mark_changed(out)
         return out
-    if "float" not in str(out.dtype):
-        raise ValueError(f"out is {out.dtype}, but results are floating-point")
-    return library.empty(shape, like)
+    if dtype.rstrip("0123456789") not in type_of(out):
+        raise ValueError(f"out is {out.dtype}, but results are floating-point, {dtype}")
+    return library.empty(shape, like, dtype)
 
 
-def deliver(library: NumPyArrays, result: Array, out: Array) -> Array:
+def deliver(result: Array, out: Array) -> Array:
     if out is None or out is result:
         return result
-    library.assign(out, result)
+    out[...] = result
     return out

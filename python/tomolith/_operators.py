@@ -114,9 +114,7 @@ class LinearMap:
             )
             self._transforms[home] = transform
         transform.run(self._kind, library.export(x), domain, library.export(result), image, stream)
-        if result is out:
-            library.mark_changed(out)
-        return _arrays.deliver(library, result, out)
+        return _arrays.deliver(result, out)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_transforms": {}, "_transposed": None}

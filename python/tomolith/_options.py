@@ -56,6 +56,7 @@ KINDS = {
         "Iterable[Span] | str", lambda values: ",".join(map(_span, values)), remark="x first"
     ),
     "LOW:HIGH": Kind("tuple[float, float] | str", _span),
+    "Z,Y,X": Kind("Iterable[int] | str", lambda sizes: ",".join(map(str, sizes))),
     "FILE": Kind("PathLike", os.fspath),
     "FILES": Kind("PathLike", os.fspath),
 }
@@ -97,7 +98,7 @@ def take(group: str, options: dict[str, Any]) -> dict[str, Any]:
     return {name: options.pop(name) for name in list(options) if name in DECLARED[group]}
 
 
-def takes(*groups: str) -> Callable[[Function], Function]:
+def takes(*groups: str, more: str = "") -> Callable[[Function], Function]:
     """Spells out a function's **options in its signature and its docstring."""
 
     def describe(function: Function) -> Function:
@@ -108,14 +109,14 @@ def takes(*groups: str) -> Callable[[Function], Function]:
             for name, keyword in DECLARED[group].items()
             if all(name != parameter.name for parameter in own)
         }
-        more = [
+        added = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=k.default)
             for name, k in keywords.items()
         ]
-        function.__signature__ = inspect.signature(function).replace(parameters=own + more)  # type: ignore[attr-defined]
+        function.__signature__ = inspect.signature(function).replace(parameters=own + added)  # type: ignore[attr-defined]
         lines = [f"{name} : {k.kind.annotation}\n    {k.help}" for name, k in keywords.items()]
         function.__doc__ = "\n".join(
-            [inspect.getdoc(function) or "", "", "Other Parameters", "-" * 16, *lines]
+            [inspect.cleandoc((function.__doc__ or "") + more), "", "Other Parameters", "-" * 16, *lines]
         )
         return function
 

@@ -111,7 +111,7 @@ def reconstruct(
         volume = np.empty(plan.geometry.volume_shape, np.float32)
         device = open_device(rest)
         try:
-            plan.run(device, volume, watcher)
+            plan.run(device, volume, overwrite, watcher)
         finally:
             device.trim()
         return volume

@@ -36,11 +36,6 @@ TEST_P(Compute, SumsAreAddedInDouble) {
   EXPECT_NEAR(dot(ones, ones) / 2e-53, 1, 1e-6);
 }
 
-TEST_P(Compute, CountsWhatIsNotFinite) {
-  const Array<float> array = to_device(device, std::vector<float>{1, NAN, -INFINITY, 3e38F});
-  EXPECT_ERROR(require_finite("the data", array), InputError, "2 values of the data");
-}
-
 TEST_P(Compute, AFailedAllocationNamesItsSizeAndTheNextOneWorks) {
   EXPECT_ERROR(Array<float>(device, {1 << 14, 1 << 14, 1 << 14}), MemoryError, "16 TiB");
   EXPECT_ERROR(Array<float>(device, {1 << 30, 1 << 30, 1 << 30}), MemoryError, "no memory holds");

@@ -1,9 +1,6 @@
 #include "tomolith/compute/elementwise.hpp"
 
-#include <fmt/core.h>
-
 #include "tomolith/compute/elementwise.kernel.hpp"
-#include "tomolith/core/error.hpp"
 
 namespace tomolith {
 namespace {
@@ -29,12 +26,6 @@ double sum(const View<const float>& x) { return launch(x.device(), kernels::sum<
 double dot(const View<const float>& x, const View<const float>& y) {
   require_shape("the second factor", y.shape(), x.shape());
   return launch(x.device(), kernels::dot_product<float>, flat(x), x, y);
-}
-
-void require_finite(const char* what, const View<const float>& x) {
-  if (const double count = launch(x.device(), kernels::count_not_finite<float>, flat(x), x); count > 0) {
-    throw InputError(fmt::format("{} values of {} are NaN or infinite", count, what));
-  }
 }
 
 }  // namespace tomolith

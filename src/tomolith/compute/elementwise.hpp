@@ -14,7 +14,4 @@ void copy_box(const View<const float>& from, Shape from_corner, const View<float
 double sum(const View<const float>& x);
 double dot(const View<const float>& x, const View<const float>& y);
 
-/// Throws, naming `what` and the count, if `x` holds NaN or infinity.
-void require_finite(const char* what, const View<const float>& x);
-
 }  // namespace tomolith

@@ -231,6 +231,22 @@ Codec<std::array<Range, 3>> box() {
           format_ranges};
 }
 
+Codec<Shape> shape() {
+  return {"Z,Y,X",
+          [](std::string_view text) {
+            std::vector<Index> sizes{1, 1};
+            for (const std::string_view part :
+                 split(text, text.find('x') != std::string_view::npos ? 'x' : ',')) {
+              sizes.push_back(number<Index>(part, 1, std::numeric_limits<int>::max(), "a size from 1"));
+            }
+            const Shape parsed{sizes.end()[-3], sizes.end()[-2], sizes.back()};
+            if (sizes.size() > 5 || 1.0 * parsed.z * parsed.y * parsed.x > 0x1p56)
+              refuse(text, "a shape Z,Y,X that a memory could hold");
+            return parsed;
+          },
+          [](Shape value) { return fmt::format("{},{},{}", value.z, value.y, value.x); }};
+}
+
 Codec<std::array<double, 2>> interval() {
   return {"LOW:HIGH",
           [](std::string_view text) {

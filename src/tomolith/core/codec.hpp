@@ -49,6 +49,8 @@ Codec<Range> stepped_range();
 Codec<std::vector<Range>> ranges();
 /// "X0:X1,Y0:Y1,Z0:Z1", in that order. The last range may be left out.
 Codec<std::array<Range, 3>> box();
+/// "Z,Y,X", "Y,X" or "X".
+Codec<Shape> shape();
 /// "LOW:HIGH"
 Codec<std::array<double, 2>> interval();
 

@@ -9,7 +9,8 @@ find_package(nlohmann_json REQUIRED)
 
 tomolith_layer(io
   SOURCES
-    angles.cpp file.cpp format.cpp output.cpp picture.cpp reader.cpp record.cpp samples.cpp scan.cpp series.cpp
+    angles.cpp canvas.cpp file.cpp format.cpp output.cpp picture.cpp plot.cpp
+    reader.cpp record.cpp samples.cpp scan.cpp series.cpp
     hdf5.cpp hdf5_dataset.cpp hdf5_reader.cpp hdf5_writer.cpp
     matlab.cpp matrices.cpp matrix_market.cpp npz.cpp text_list.cpp variable.cpp
     npy.cpp

@@ -1,18 +1,13 @@
 #include "tomolith/io/picture.hpp"
 
-#include <cairo.h>
 #include <fmt/core.h>
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-#endif
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "tomolith/core/error.hpp"
-#include "tomolith/io/output.hpp"
+#include "tomolith/io/canvas.hpp"
 
 namespace tomolith {
 namespace {
@@ -86,40 +81,7 @@ void draw_image(cairo_surface_t* surface, const Grid& grid, Index number, const 
   cairo_surface_mark_dirty(surface);
 }
 
-void draw_label(cairo_surface_t* surface, const Grid& grid, Index number, const std::string& label) {
-#ifdef __SANITIZE_ADDRESS__
-  // Fontconfig keeps its settings behind relative pointers, which the leak checker cannot follow.
-  const __lsan::ScopedDisabler unchecked;
-#endif
-  // A context of its own, since text that is not UTF-8 spoils the one that draws it.
-  cairo_t* pen = cairo_create(surface);
-  const auto font = static_cast<double>(grid.font);
-  cairo_select_font_face(pen, "sans-serif", CAIRO_FONT_SLANT_NORMAL, CAIRO_FONT_WEIGHT_NORMAL);
-  cairo_font_options_t* grey = cairo_font_options_create();
-  cairo_font_options_set_antialias(grey, CAIRO_ANTIALIAS_GRAY);
-  cairo_set_font_options(pen, grey);
-  cairo_font_options_destroy(grey);
-  cairo_set_font_size(pen, font);
-  cairo_text_extents_t extents{};
-  cairo_text_extents(pen, label.c_str(), &extents);
-  cairo_set_font_size(pen, font * std::min(1.0, grid.cell_width / (extents.x_advance + font)));
-  cairo_set_source_rgb(pen, 1, 1, 1);
-  cairo_move_to(pen, grid.left(number) + 0.3 * font, grid.top(number) + 1.1 * font);
-  cairo_show_text(pen, label.c_str());
-  cairo_destroy(pen);
-}
-
-cairo_status_t append_bytes(void* text, const unsigned char* bytes, unsigned count) {
-  static_cast<std::string*>(text)->append(bytes, bytes + count);
-  return CAIRO_STATUS_SUCCESS;
-}
-
-void require_drawable(const std::filesystem::path& path, std::span<const Panel> panels,
-                      std::optional<Window> window) {
-  if (io::extension_of(path) != ".png") {
-    throw InputError(
-        fmt::format("cannot write {}: a picture is a PNG; end its name with .png", path.string()));
-  }
+void require_drawable(std::span<const Panel> panels, std::optional<Window> window) {
   if (panels.empty()) throw InputError("a picture needs at least one panel");
   for (const Panel& panel : panels) {
     if (panel.height < 1 || panel.width < 1 || std::ssize(panel.pixels) != panel.height * panel.width) {
@@ -137,28 +99,20 @@ void require_drawable(const std::filesystem::path& path, std::span<const Panel> 
 
 Window write_picture(const std::filesystem::path& path, std::span<const Panel> panels,
                      std::optional<Window> window, bool overwrite) {
-  require_drawable(path, panels, window);
-  io::Output output(path, 0, overwrite);
+  require_drawable(panels, window);
   if (!window) window = automatic_window(panels);
   const Grid grid(panels);
-  const std::unique_ptr<cairo_surface_t, decltype(&cairo_surface_destroy)> surface(
-      cairo_image_surface_create(CAIRO_FORMAT_RGB24, grid.columns * (grid.cell_width + grid.gap) - grid.gap,
-                                 grid.rows * (grid.cell_height + grid.gap) - grid.gap),
-      cairo_surface_destroy);
-  const auto check = [&](cairo_status_t status) {
-    if (status == CAIRO_STATUS_SUCCESS) return;
-    throw MemoryError(fmt::format("cannot draw {}: {}; choose fewer or smaller images", path.string(),
-                                  cairo_status_to_string(status)));
-  };
-  check(cairo_surface_status(surface.get()));
-  for (Index i = 0; i < std::ssize(panels); ++i) {
-    draw_image(surface.get(), grid, i, panels[i], *window);
-    if (!panels[i].label.empty()) draw_label(surface.get(), grid, i, panels[i].label);
-  }
-  std::string bytes;
-  check(cairo_surface_write_to_png_stream(surface.get(), append_bytes, &bytes));
-  output.file().write(0, std::ssize(bytes), bytes.data());
-  output.commit();
+  const Index width = grid.columns * (grid.cell_width + grid.gap) - grid.gap;
+  const Index height = grid.rows * (grid.cell_height + grid.gap) - grid.gap;
+  io::write_canvas(path, width, height, overwrite, [&](cairo_surface_t* surface) {
+    const auto font = static_cast<double>(grid.font);
+    for (Index i = 0; i < std::ssize(panels); ++i) {
+      draw_image(surface, grid, i, panels[i], *window);
+      if (panels[i].label.empty()) continue;
+      io::draw_text(surface, panels[i].label, grid.left(i) + 0.3 * font, grid.top(i) + 1.1 * font,
+                    {font, 1, 1.0 * grid.cell_width});
+    }
+  });
   return *window;
 }
 

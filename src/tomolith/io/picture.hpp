@@ -24,4 +24,16 @@ struct Panel {
 std::array<double, 2> write_picture(const std::filesystem::path& path, std::span<const Panel> panels,
                                     std::optional<std::array<double, 2>> window, bool overwrite);
 
+struct Curve {
+  std::string label;
+  std::vector<double> values;  ///< At the steps 1, 2 and so on. Those that are not positive are left out.
+};
+
+/// Writes the curves on a logarithmic scale as a PNG.
+void write_plot(const std::filesystem::path& path, std::span<const Curve> curves,
+                const std::string& axis_title, bool overwrite);
+
+/// Throws what writing a picture there would, so that long work need not come first.
+void require_picture_path(const std::filesystem::path& path, bool overwrite);
+
 }  // namespace tomolith

@@ -11,7 +11,7 @@ Options& grouped(Options& options) {
 }  // namespace
 
 void declare_iterations(Options& options, std::optional<Index>& iterations) {
-  grouped(options).add("iterations", iterations, codec::integer(1, 10'000'000),
+  grouped(options).add("iterations", iterations, codec::integer(1, most_iterations),
                        "The most passes through all the data (default: the method's own)");
 }
 

@@ -6,6 +6,8 @@
 
 namespace tomolith {
 
+inline constexpr Index most_iterations = 10'000'000;
+
 enum class TvNorm { isotropic, anisotropic };
 
 void declare_iterations(Options& options, std::optional<Index>& iterations);

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tomolith/core/error.hpp"
+#include "tomolith/solve/common_options.hpp"
+
 namespace tomolith {
 namespace {
 
@@ -103,6 +106,7 @@ void Progress<T>::move_state(const Transfer& transfer, bool saving) {
   for (std::vector<double>* history : {&summary_.residuals, &summary_.errors}) {
     Index count = std::ssize(*history);
     transfer(&count, sizeof count);
+    if (count < 0 || count > most_iterations) throw FileError("the checkpoint is damaged; delete it");
     history->resize(count);
     if (count > 0) transfer(history->data(), count * Index{sizeof(double)});
   }

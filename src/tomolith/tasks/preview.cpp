@@ -113,6 +113,9 @@ void PreviewOptions::declare(Options& options) {
 Report preview(const Scan& scan, const PreviewOptions& options, const OutputOptions& output,
                Monitor& monitor) {
   validated(options);
+  require_picture_path(output.path, output.overwrite);
+  if (!options.recon.solver.checkpoint.empty() || !options.recon.files.plot.empty())
+    throw InputError("--checkpoint and --plot belong to recon, not to preview");
   Report report{.device = "cpu"};
   const bool drawn_as_it_is = is_volume(scan.metadata);
   if (drawn_as_it_is && !options.sweep.empty())

@@ -96,7 +96,7 @@ Report project(const std::shared_ptr<const Reader>& volume, const ProjectOptions
         const Projector a(queue, part(views, slices_of(slab)), options.precision);
         const View<float> slices = ports.pull()->floats().on(queue);
         const View<float> piece = sinograms.reserve(queue, a.range());
-        require_finite("the volume", slices);
+        check_finite<float>("the volume", slices);
         a.apply(slices, piece);
         copy_box(piece, {}, joined, {0, slab * height, 0}, piece.shape());
         ports.monitor().progress((first + views.size() * (slab + 1.0) / slabs) / shape.z);

@@ -32,14 +32,20 @@ Codec<Vec3> voxel_codec() {
           }};
 }
 
-/// An option that the method would ignore is a mistake to point out.
-void refuse_other_methods(ReconOptions options) {
-  using All = Both<FilterOptions, SolverOptions>;
-  All given{options.fbp, options.solver};
-  All defaults;
-  Options used;
-  options.method == Method::fbp ? options.fbp.declare(used) : options.solver.declare(used, options.method);
-  refuse_unused(Options(&given), Options(&defaults), used, options.method);
+struct FilterChoice : FilterOptions {
+  void declare(Options& options, std::optional<Method> method = {}) {
+    if (method.value_or(Method::fbp) == Method::fbp) FilterOptions::declare(options);
+  }
+};
+
+void refuse_other_methods(const ReconOptions& options, Values values) {
+  refuse_unused(FilterChoice{options.fbp}, options.method);
+  refuse_unused(options.solver, options.method);
+  refuse_unused(options.files, options.method);
+  if (options.statistical_weights &&
+      (options.method != Method::tv || values == Values::linear || options.invert)) {
+    throw InputError("--statistical-weights applies only to --method tv on a scan of attenuation");
+  }
 }
 
 /// A golden-angle scan also passes many turns, but in long strides, and is one scan.
@@ -64,7 +70,10 @@ ReconOptions settled(const Sinograms& sinograms, ReconOptions options, Monitor& 
   const Selection selection(options.selection, sinograms.shape());
   const std::vector<double> angles = selection.take(sinograms.angles());
   if (!options.average_turns) require_one_turn(angles);
-  refuse_other_methods(options);
+  refuse_other_methods(options, *sinograms.scan().metadata.values);
+  // A measured scan is noisy.
+  if (options.method == Method::tval3)
+    options.solver.tval3.model = options.solver.tval3.model.value_or(Tval3Model::l2);
   if (!sinograms.scan().metadata.pixel_size) {
     if (options.voxel_size)
       throw InputError("--voxel-size needs the pixel size, which the scan does not give; add --pixel-size");
@@ -128,6 +137,9 @@ void ReconOptions::declare(Options& options) {
   options.add("method", method, method_codec(), "Filtered back-projection, or an iterative method");
   fbp.declare(options);
   solver.declare(options);
+  options.add("statistical-weights", statistical_weights, codec::flag(),
+              "For tv: weigh each ray by its transmission");
+  files.declare(options);
   options.group("Output");
   options.add("size", size, codec::integer(1, Geometry::longest_side),
               "The width of a slice, in raw pixels (default: the detector's)");
@@ -135,6 +147,7 @@ void ReconOptions::declare(Options& options) {
               "Write only this part: x and y in raw pixels of the slice, z in detector rows");
   options.add("voxel-size", voxel_size, voxel_codec(), "The sides of a voxel (default: a binned pixel)");
   resources.declare(options);
+  resources.declare_scratch(options);
 }
 
 ReconPlan::ReconPlan(const Sinograms& its_sinograms, const ReconOptions& its_options, Monitor& monitor)
@@ -150,6 +163,14 @@ StackInfo ReconPlan::output() const {
   if (scan.metadata.pixel_size) info.metadata.voxel_size = {grid.voxel.z, grid.voxel.y, grid.voxel.x};
   ReconOptions used = options;
   auto& settings = info.metadata.settings = settings_of("recon", Options(&used));
+  // The other methods' defaults had no part in it.
+  Options own;
+  used.solver.declare(own, options.method);
+  const Options all(&used.solver);
+  std::erase_if(settings, [&](const auto& setting) {
+    return std::ranges::count(all.all(), setting.first, &Option::name) >
+           std::ranges::count(own.all(), setting.first, &Option::name);
+  });
   settings.emplace_back("values", values_codec().format(*scan.metadata.values));
   if (scan.metadata.pixel_size)
     settings.emplace_back("pixel-size", codec::length().format(*scan.metadata.pixel_size));

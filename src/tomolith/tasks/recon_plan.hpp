@@ -2,7 +2,7 @@
 
 #include "tomolith/tasks/axis.hpp"
 #include "tomolith/tasks/resources.hpp"
-#include "tomolith/tasks/solver.hpp"
+#include "tomolith/tasks/solver_files.hpp"
 #include "tomolith/tomo/fbp.hpp"
 
 namespace tomolith {
@@ -17,6 +17,8 @@ struct ReconOptions {
   Method method = Method::fbp;
   FbpOptions fbp;  ///< Its precision and mask serve every method.
   SolverOptions solver;
+  SolverFiles files;
+  bool statistical_weights = false;
   std::optional<Index> size;
   std::optional<std::array<Range, 3>> roi;  ///< x, y, z
   std::optional<Vec3> voxel_size;           ///< Millimetres.

@@ -19,23 +19,40 @@ std::shared_future<Device> ResourceOptions::open() const {
   return std::async(std::launch::async, Device::open, DeviceOptions(*this));
 }
 
-Index ResourceOptions::piece_size(const Device& where, Index total, Index most, const char* unit,
-                                  const std::function<Index(Index)>& bytes) const {
+void ResourceOptions::declare_scratch(Options& options) {
+  options.group("Resources");
+  options.add("scratch", scratch, codec::text("FILE"),
+              "The folder for a solver's state beyond memory (default: TMPDIR, or /var/tmp)");
+}
+
+Index ResourceOptions::budget(const Device& where) const {
   const Index free = where.free_memory();
-  const Index budget = std::min(memory.value_or(free / 5 * 4), free);
-  const auto sizes = std::views::iota(Index{1}, std::clamp<Index>(most, 1, total) + 1);
-  const Index largest =
-      std::ranges::partition_point(sizes, [&](Index size) { return bytes(size) <= budget; }) - sizes.begin();
-  if (largest > 0) return divide_up(total, divide_up(total, largest));
-  const Index needed = round_up(bytes(1), 1 << 20);
+  return std::min(memory.value_or(free / 5 * 4), free);
+}
+
+void ResourceOptions::require(const Device& where, const char* unit, Index bytes) const {
+  if (bytes <= budget(where)) return;
+  const Index needed = round_up(bytes, 1 << 20);
+  const Index free = where.free_memory();
   if (needed <= free) {
     throw MemoryError(fmt::format(
         "one {} needs {}, but the budget is {}; give --memory {} or more, or make the job smaller", unit,
-        format_bytes(needed), format_bytes(budget), codec::bytes().format(needed)));
+        format_bytes(needed), format_bytes(budget(where)), codec::bytes().format(needed)));
   }
   throw MemoryError(
       fmt::format("one {} needs {}, but {} has {} free; choose another --device, or make the job smaller",
                   unit, format_bytes(needed), where.info().name, format_bytes(free)));
+}
+
+Index ResourceOptions::piece_size(const Device& where, Index total, Index most, const char* unit,
+                                  const std::function<Index(Index)>& bytes) const {
+  require(where, unit, bytes(1));
+  const Index room = budget(where);
+  const auto sizes = std::views::iota(Index{2}, std::clamp<Index>(most, 1, total) + 1);
+  const Index largest =
+      1 +
+      (std::ranges::partition_point(sizes, [&](Index size) { return bytes(size) <= room; }) - sizes.begin());
+  return divide_up(total, divide_up(total, largest));
 }
 
 }  // namespace tomolith

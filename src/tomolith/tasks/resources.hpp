@@ -9,14 +9,19 @@ namespace tomolith {
 
 struct ResourceOptions : DeviceOptions {
   std::optional<Index> memory;
+  std::string scratch;  ///< Declared only where a solver may need it.
 
   void declare(Options& options);
+  void declare_scratch(Options& options);
 
   /// Starts opening the device, which for a GPU takes long enough to do other work meanwhile.
   std::shared_future<Device> open() const;
 
-  /// The size, up to `most`, of the equal pieces that `total` is cut into, so that `bytes(size)` fits the
-  /// memory. Throws `MemoryError` if one `unit`, such as "slice", does not.
+  Index budget(const Device& where) const;
+  /// Throws `MemoryError` unless the `bytes` of one `unit`, such as "slice", fit the budget.
+  void require(const Device& where, const char* unit, Index bytes) const;
+
+  /// The size, up to `most`, of the equal pieces that `total` is cut into, so that `bytes(size)` fits the budget.
   Index piece_size(const Device& where, Index total, Index most, const char* unit,
                    const std::function<Index(Index)>& bytes) const;
 };

@@ -1,0 +1,112 @@
+#include "tomolith/tasks/recon_slabs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tomolith/compute/elementwise.hpp"
+#include "tomolith/correct/flat_field.hpp"
+#include "tomolith/linalg/map.hpp"
+#include "tomolith/tasks/recon_slabs.kernel.hpp"
+#include "tomolith/tomo/gather.hpp"
+#include "tomolith/tomo/row_map.hpp"
+
+namespace tomolith {
+namespace {
+
+/// More repaired pixels than this share point to wrong flats or a wrong `--values`.
+constexpr double usual_repairs = 0.02;
+
+Index reading_memory(const ReconPlan& plan, const Geometry& slab) {
+  const Index slices = slab.volume().shape.z;
+  if (rows_are_slices(plan.geometry)) return plan.sinograms.memory(plan.selection, slices);
+  const double rows_per_slice = std::abs(slab.volume().voxel.z / plan.geometry.views().front().row.z);
+  const Index rows = std::min<Index>(plan.selection.shape().y, std::ceil(slices * rows_per_slice) + 3);
+  return plan.sinograms.memory(plan.selection, rows) + slab.projection_shape().size() * Index{sizeof(float)};
+}
+
+}  // namespace
+
+SinogramSlabs::SinogramSlabs(const ReconPlan& plan, const Device& device,
+                             const std::function<Index(const Geometry&)>& more)
+    : plan_(plan) {
+  const Index slices = plan.geometry.volume().shape.z;
+  height_ =
+      plan.options.resources.piece_size(device, slices, best_slice_count(device), "slice", [&](Index count) {
+        const Geometry slab = plan.geometry.with_slices(count);
+        return reading_memory(plan, slab) + more(slab);
+      });
+  for (Index first = 0; first < slices; first += height_) rows_.push_back(rows_seeing_volume(slab_at(first)));
+}
+
+Geometry SinogramSlabs::slab_at(Index first) const {
+  const Grid& grid = plan_.geometry.volume();
+  return plan_.geometry.with_volume(
+      grid.part({first, std::min(first + height_, grid.shape.z)}, {0, grid.shape.y}, {0, grid.shape.x}));
+}
+
+Graph::Node SinogramSlabs::add_to(Graph& graph, std::string name, Use use) {
+  const auto task = [this, use = std::move(use)](Ports& ports) {
+    Array<float> resampled;
+    for (Index first = 0; const Slab* slab = ports.pull(); first += height_) {
+      const Geometry geometry = slab_at(first).crop(rows_[first / height_], {});
+      const Geometry slices = geometry.with_rows_on_slices();
+      View<float> sinograms = slab->floats().on(ports.device());
+      if (!rows_are_slices(geometry)) {
+        sinograms = resampled.reserve(ports.device(), slices.projection_shape());
+        RowMap(ports.device(), geometry, RowModel::interpolation, RowMap::To::slices)
+            .run(slab->floats(), sinograms);
+      }
+      use(ports, first, slices, sinograms);
+    }
+  };
+  return graph.add(std::move(name), task, {plan_.sinograms.add_to(graph, plan_.selection, rows_, repaired_)});
+}
+
+Index SinogramSlabs::report_repairs(Monitor& monitor) const {
+  const Index repaired = repaired_;
+  if (repaired == 0) return 0;
+  double pixels = 0;
+  for (const Range& rows : rows_)
+    pixels += 1.0 * plan_.selection.views.size() * plan_.selection.raw_rows(rows).size() *
+              plan_.selection.columns.size();
+  monitor.note(fmt::format("{} invalid pixel{} repaired", repaired, repaired == 1 ? "" : "s"));
+  if (repaired > usual_repairs * pixels) {
+    monitor.warn(
+        fmt::format("{:.3g}% of the pixels gave no valid value; check --values, the flats and the darks",
+                    100 * repaired / pixels));
+  }
+  return repaired;
+}
+
+Domain::Domain(const Geometry& wanted) : geometry(wanted) {
+  const Grid& grid = wanted.volume();
+  const double edge = wanted.default_volume().origin.x;
+  const auto span = [&](double origin, double side, Index count) {
+    return Range{std::min<Index>(0, std::llround((edge - origin) / side)),
+                 std::max<Index>(count, std::llround((-edge - origin) / side) + 1)};
+  };
+  const Range y = span(grid.origin.y, grid.voxel.y, grid.shape.y);
+  const Range x = span(grid.origin.x, grid.voxel.x, grid.shape.x);
+  geometry = wanted.with_volume(grid.part({0, grid.shape.z}, y, x)).with_rows_on_slices();
+  corner = {0, -y.begin, -x.begin};
+}
+
+void Domain::cut(const View<const float>& solved, const View<float>& wanted, const ReconPlan& plan) const {
+  copy_box(solved, corner, wanted, {}, wanted.shape());
+  if (!plan.options.fbp.no_mask) mask_field(wanted, plan.geometry);
+}
+
+Vector<float> prepare_data(const ReconPlan& plan, const Vector<float>& b, Monitor& monitor) {
+  if (plan.options.method == Method::mlem && needs_logarithm(*plan.sinograms.scan().metadata.values)) {
+    monitor.note("counts above the flat are noise, and give MLEM an attenuation of 0");
+    map(kernels::clamp_at_zero, b);
+  }
+  if (!plan.options.statistical_weights) return {};
+  const Vector<float> weights = b.like();
+  map(kernels::transmission_of, weights, b);
+  return weights;
+}
+
+}  // namespace tomolith

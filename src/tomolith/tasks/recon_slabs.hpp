@@ -1,0 +1,50 @@
+#pragma once
+
+// What the two ways of running a reconstruction share: slab by slab, and as one problem.
+
+#include "tomolith/tasks/recon.hpp"
+
+namespace tomolith {
+
+/// A plan's volume cut into slabs, each with one sinogram for every slice.
+class SinogramSlabs {
+ public:
+  /// `more(slab)` is the memory that the caller needs for one, besides what reading it takes.
+  SinogramSlabs(const ReconPlan& plan, const Device& device,
+                const std::function<Index(const Geometry&)>& more);
+
+  /// Adds the tasks that read and correct, and one named `name` that calls `use(ports, first, geometry,
+  /// sinograms)`.
+  using Use = std::function<void(Ports&, Index, const Geometry&, const View<float>&)>;
+  Graph::Node add_to(Graph& graph, std::string name, Use use);
+
+  /// Once the graph has run. Returns the pixels repaired.
+  Index report_repairs(Monitor& monitor) const;
+
+ private:
+  Geometry slab_at(Index first) const;
+
+  const ReconPlan& plan_;
+  Index height_;
+  std::vector<Range> rows_;
+  std::atomic<Index> repaired_ = 0;
+};
+
+/// A solver must explain all that the rays cross, so it gets the wanted voxels extended to the usual slice.
+struct Domain {
+  explicit Domain(const Geometry& wanted);
+
+  /// Cuts the wanted voxels out of some slices of the solution, and masks them.
+  void cut(const View<const float>& solved, const View<float>& wanted, const ReconPlan& plan) const;
+
+  Geometry geometry;
+  Shape corner;  ///< Of the wanted voxels.
+};
+
+/// Makes line integrals fit for the plan's solver, and returns their weights if it is to have any.
+Vector<float> prepare_data(const ReconPlan& plan, const Vector<float>& b, Monitor& monitor);
+
+/// For methods that join the slices.
+ReconReport run_whole(const ReconPlan& plan, const Device& device, Writer& writer, Monitor& monitor);
+
+}  // namespace tomolith
