@@ -7,7 +7,9 @@ import json
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -19,12 +21,12 @@ def load(folder: Path, shape: tuple[int, int]) -> scipy.sparse.csr_matrix:
     return scipy.sparse.csr_matrix(tuple(np.fromfile(folder / n, n.split(".")[1]) for n in names), shape)
 
 
-def scipy_seconds(forms: list) -> float:
+def scipy_seconds(forms: list[Any]) -> float:
     x = np.random.default_rng(0).standard_normal(forms[0].shape[1], np.float32)
-    return min(seconds_for(lambda form=form: form @ x, runs=5) for form in forms)
+    return min(seconds_for(partial(form.dot, x), runs=5) for form in forms)
 
 
-def cusparse_seconds(matrix) -> float:
+def cusparse_seconds(matrix: Any) -> float:
     """The better of its two CSR algorithms. Descriptors and workspace are made before the clock starts."""
     import cupy
     from cupy_backends.cuda.libs import cusparse
@@ -34,7 +36,10 @@ def cusparse_seconds(matrix) -> float:
     y = cupy.zeros(matrix.shape[0], np.float32)
     one, zero = np.ones(1, np.float32), np.zeros(1, np.float32)
     a, given, result = SpMatDescriptor.create(matrix), DnVecDescriptor.create(x), DnVecDescriptor.create(y)
-    call = (cupy.cuda.device.get_cusparse_handle(), cusparse.CUSPARSE_OPERATION_NON_TRANSPOSE)
+    call: tuple[Any, ...] = (
+        cupy.cuda.device.get_cusparse_handle(),
+        cusparse.CUSPARSE_OPERATION_NON_TRANSPOSE,
+    )
     call += (one.ctypes.data, a.desc, given.desc, zero.ctypes.data, result.desc, cupy.cuda.runtime.CUDA_R_32F)
 
     def seconds(algorithm: int) -> float:
@@ -51,7 +56,7 @@ def cusparse_seconds(matrix) -> float:
     return min(seconds(csr_alg1), seconds(csr_alg2))
 
 
-def time_peer(matrix: scipy.sparse.csr_matrix, on_cpu: bool) -> dict:
+def time_peer(matrix: scipy.sparse.csr_matrix, on_cpu: bool) -> dict[str, object]:
     """Each peer gets a stored transpose, and SciPy also the choice of scattering."""
     if on_cpu:
         transpose = matrix.T.tocsr()
@@ -60,14 +65,19 @@ def time_peer(matrix: scipy.sparse.csr_matrix, on_cpu: bool) -> dict:
     import cupyx.scipy.sparse
 
     stored = cupyx.scipy.sparse.csr_matrix(matrix)
-    return {"name": "cuSPARSE", "forward": cusparse_seconds(stored), "adjoint": cusparse_seconds(stored.T.tocsr())}
+    return {
+        "name": "cuSPARSE",
+        "forward": cusparse_seconds(stored),
+        "adjoint": cusparse_seconds(stored.T.tocsr()),
+    }
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         result = json.loads(subprocess.check_output([*sys.argv[1:], f"save={folder}"]))
         matrix = load(Path(folder), (result["rows"], result["columns"]))
-    peer = result["peer"] = time_peer(matrix, result["device"] == "cpu")
+    result["peer"] = time_peer(matrix, result["device"] == "cpu")
+    peer = result["peer"]
     for ours in (result["matrix"], result["paths"]):
         ours["share_of_peer"] = (ours["forward"] + ours["adjoint"]) / (peer["forward"] + peer["adjoint"])
     print(json.dumps(result))

@@ -44,7 +44,7 @@ struct Listed {
     const Index parts = is_complex ? 2 : 1;
     std::vector<Entry> sorted = entries;
     const auto line = storage == Storage::csr ? &Entry::row : &Entry::column;
-    if (storage != Storage::coo) std::ranges::stable_sort(sorted, {}, line);
+    if (storage != Storage::coo) std::ranges::sort(sorted, {}, line);
     std::vector<double> values(parts * (matrix.is_dense() ? rows * columns : std::ssize(entries)));
     std::vector<Index> offsets((storage == Storage::csr ? rows : columns) + 1);
     std::vector<Integer> row_indices;

@@ -48,8 +48,7 @@ struct Entries {
 
 std::optional<Index> whole_number(std::string_view word, Index least, Index most) {
   const auto number = to_number(word);
-  if (!number || !(*number >= least && *number <= most) || *number != std::floor(*number))
-    return std::nullopt;
+  if (!number || *number != std::floor(*number) || *number < least || *number > most) return std::nullopt;
   return static_cast<Index>(*number);
 }
 

@@ -98,7 +98,8 @@ TextList::TextList(const Path& path, Index longest, std::string_view complaint, 
 }
 
 std::string_view TextList::titles() const {
-  return lines_.empty() ? text_ : std::string_view(text_.data(), lines_.front().text.data());
+  return std::string_view(text_).substr(0,
+                                        lines_.empty() ? nowhere : lines_.front().text.data() - text_.data());
 }
 
 std::vector<std::string_view> TextList::words(std::string_view line, bool keep_commas) const {

@@ -106,9 +106,9 @@ SlicedRows<T>::SlicedRows(const Device& device, const SparseRows<T>& rows, T uni
         encode(piece(base + p), unit, [&](std::uint16_t, T) { ++lengths[p]; });
       const std::span order(&places[base], window);
       std::iota(order.begin(), order.end(), 0);
-      std::ranges::stable_sort(order, std::greater(), [&](Index q) { return divide_up(lengths[q], quad); });
-      for (Index p = 0; p < window; p += lanes)
-        starts[(base + p) / lanes] = divide_up(lengths[order[p]], quad) * lanes;
+      for (Index& length : lengths) length = divide_up(length, quad);
+      std::ranges::sort(order, {}, [&](Index p) { return p - lengths[p] * window; });
+      for (Index p = 0; p < window; p += lanes) starts[(base + p) / lanes] = lengths[order[p]] * lanes;
     }
   });
   std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), Index{0});

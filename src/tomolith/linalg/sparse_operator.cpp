@@ -102,7 +102,7 @@ typename BasicOperator<T>::Subset listed_subset(std::shared_ptr<const BasicOpera
                                                 const Order& list) {
   const auto places = std::make_shared<Array<std::uint32_t>>(to_device(rows->device(), list));
   return {std::move(rows), [places](const Vector<const T>& whole) {
-            const Vector<T> part = whole.like(places->shape());
+            Vector<T> part = whole.like(places->shape());
             launch(whole.device(), kernels::take_listed<T>, part.shape(), whole.block(), *places,
                    part.block());
             return part;

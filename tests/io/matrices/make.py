@@ -17,6 +17,10 @@ scipy.sparse.save_npz(HERE / "coo.npz", scipy.sparse.coo_array(A.astype(np.int16
 scipy.sparse.save_npz(HERE / "dia.npz", scipy.sparse.dia_array(A))
 np.savez(HERE / "problem.npz", A=A, b=b, note="text")
 np.save(HERE / "fortran_complex.npy", np.asfortranarray(C.astype(">c8")))
-scipy.io.savemat(HERE / "problem.mat", {"A": scipy.sparse.csc_array(A), "b": b[:, None], "mu": 256, "note": "text"})
+scipy.io.savemat(
+    HERE / "problem.mat", {"A": scipy.sparse.csc_array(A), "b": b[:, None], "mu": 256, "note": "text"}
+)
 several = {"dense": A, "waves": scipy.sparse.csc_array(C), "b": b * 1j, "u": np.arange(24.0).reshape(2, 3, 4)}
-scipy.io.savemat(HERE / "several.mat", several | {"paths": np.arange(14.0).reshape(2, 7)}, do_compression=True)
+scipy.io.savemat(
+    HERE / "several.mat", several | {"paths": np.arange(14.0).reshape(2, 7)}, do_compression=True
+)
