@@ -365,7 +365,7 @@ TEST_P(Tv, SpillsAndResumesWithWeightsAndSupport) {
     const auto random = [&](Shape shape) {
       std::vector<float> values = noise(shape.size(), 1, -0.1F, 2);
       for (float& value : values) value = std::max(value, 0.0F);
-      const Vector<float> vector = b.like(shape);
+      Vector<float> vector = b.like(shape);
       vector.write(0, 0, to_device(a.device(), values, shape));
       return vector;
     };

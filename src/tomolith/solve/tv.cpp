@@ -21,6 +21,8 @@ constexpr double default_tolerance = 1e-3;
 constexpr double smoothing = 0.25;
 /// The most that `tau W scale` may be. It binds for weights near 0, where more would stall the dual.
 constexpr double longest_step = 100;
+/// Over the model of `A A^T`. Without it, a barely unstable mode lingers until it is large enough to show.
+constexpr double margin = 1.25;
 
 TvBounds bounds_of(const TvOptions& options) {
   const TvBounds bounds{std::max<double>(options.lower.value_or(-INFINITY), options.nonneg ? 0 : -INFINITY),
@@ -71,7 +73,7 @@ Steps start(const TvScales<T>& scales, const Hints<T>& hints, const Vector<T>& x
   double size = std::max({std::sqrt(dot(b, filtered) / hints.scale / count), bounds.lower, -bounds.upper});
   if (size == 0) size = start_size > 0 ? start_size : 1;
   const double tau = 1 / (weight / (smoothing * size) + usual_weight * hints.scale / longest_step);
-  return {size, tau, tau * hints.scale};
+  return {size, tau, margin * tau * hints.scale};
 }
 
 }  // namespace
