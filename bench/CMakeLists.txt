@@ -1,7 +1,6 @@
 add_executable(tomolith_bench kernels.cpp)
-target_link_libraries(tomolith_bench PRIVATE Tomolith::solve Tomolith::tomo fmt::fmt)
-
 add_executable(tomolith_bench_sparse sparse.cpp)
-target_link_libraries(tomolith_bench_sparse PRIVATE Tomolith::tomo fmt::fmt)
 add_executable(tomolith_convergence convergence.cpp)
-target_link_libraries(tomolith_convergence PRIVATE Tomolith::solve Tomolith::tomo fmt::fmt)
+foreach(program tomolith_bench tomolith_bench_sparse tomolith_convergence)
+  target_link_libraries(${program} PRIVATE Tomolith::tomolith fmt::fmt)
+endforeach()

@@ -10,6 +10,7 @@
 #include <random>
 #include <span>
 
+#include "common.hpp"
 #include "tomolith/solve/tv.hpp"
 #include "tomolith/solve/tv_denoiser.hpp"
 #include "tomolith/solve/tv_scales.hpp"
@@ -17,7 +18,7 @@
 #include "tomolith/tomo/phantom.hpp"
 #include "tomolith/tomo/projector.hpp"
 
-namespace tomolith {
+namespace tomolith::bench {
 namespace {
 
 constexpr double goal = 0.01;
@@ -198,12 +199,7 @@ double share_of_floor(const Problem& problem) {
   return (longer - shorter) / 5 / least_floor;
 }
 
-void run(std::span<char*> arguments) {
-  Settings settings;
-  const Options options(&settings);
-  for (const std::string_view argument : arguments) {
-    options.set(argument.substr(0, argument.find('=')), argument.substr(argument.find('=') + 1));
-  }
+void run(const Settings& settings) {
   const Device device = Device::open(settings.device);
   const Index columns = std::lround(settings.radius * 512 / 220);
   const Projector a(
@@ -230,13 +226,8 @@ void run(std::span<char*> arguments) {
 }
 
 }  // namespace
-}  // namespace tomolith
+}  // namespace tomolith::bench
 
 int main(int count, char** arguments) {
-  try {
-    tomolith::run(std::span(arguments, count).subspan(1));
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
+  return tomolith::bench::run_with(count, arguments, tomolith::bench::run);
 }

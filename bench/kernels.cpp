@@ -4,11 +4,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <numbers>
 #include <random>
 #include <span>
 
+#include "common.hpp"
 #include "tomolith/compute/elementwise.hpp"
 #include "tomolith/solve/sart.hpp"
 #include "tomolith/tomo/angles.hpp"
@@ -16,7 +16,7 @@
 #include "tomolith/tomo/phantom.hpp"
 #include "tomolith/tomo/projector.hpp"
 
-namespace tomolith {
+namespace tomolith::bench {
 namespace {
 
 enum class Case { back, forward, fbp, sart };
@@ -55,30 +55,6 @@ struct Result {
   double seconds;
   double error;
 };
-
-/// The median, after a run to warm up.
-double time_runs(const Device& device, Index runs, const std::function<void()>& work) {
-  std::vector<double> seconds;
-  for (Index run = 0; run <= runs; ++run) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    device.finish();
-    if (run > 0)
-      seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  }
-  std::ranges::sort(seconds);
-  return seconds[seconds.size() / 2];
-}
-
-double relative_error(const std::vector<float>& actual, const std::vector<float>& truth) {
-  double miss = 0;
-  double norm = 0;
-  for (std::size_t i = 0; i < truth.size(); ++i) {
-    miss += std::pow(actual[i] - truth[i], 2);
-    norm += std::pow(truth[i], 2);
-  }
-  return std::sqrt(miss / norm);
-}
 
 void fill_with_noise(const View<float>& array) {
   stream_in(array.as<std::byte>(), [&](Index first, Index count, std::byte* host) {
@@ -143,12 +119,7 @@ Result time_reconstruction(const Device& device, const Settings& settings) {
   return {seconds, relative_error(actual, to_host(last_slice(volume, true)))};
 }
 
-void run(std::span<char*> arguments) {
-  Settings settings;
-  const Options options(&settings);
-  for (const std::string_view argument : arguments) {
-    options.set(argument.substr(0, argument.find('=')), argument.substr(argument.find('=') + 1));
-  }
+void run(const Settings& settings) {
   const Device device = Device::open(settings.device);
   const bool product = settings.what == Case::back || settings.what == Case::forward;
   const Result result = product ? time_product(device, settings) : time_reconstruction(device, settings);
@@ -159,13 +130,8 @@ void run(std::span<char*> arguments) {
 }
 
 }  // namespace
-}  // namespace tomolith
+}  // namespace tomolith::bench
 
 int main(int count, char** arguments) {
-  try {
-    tomolith::run(std::span(arguments, count).subspan(1));
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
+  return tomolith::bench::run_with(count, arguments, tomolith::bench::run);
 }

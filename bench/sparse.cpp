@@ -8,11 +8,13 @@
 #include <fstream>
 #include <random>
 
+#include "common.hpp"
 #include "tomolith/core/error.hpp"
-#include "tomolith/core/stopwatch.hpp"
+#include "tomolith/solve/tval3.hpp"
+#include "tomolith/tomo/phantom.hpp"
 #include "tomolith/tomo/ultrasound.hpp"
 
-namespace tomolith {
+namespace tomolith::bench {
 namespace {
 
 struct Settings {
@@ -21,6 +23,7 @@ struct Settings {
   Index emitters = 1000;
   Index receivers = 1600;
   Index runs = 5;
+  std::string save;
   DeviceOptions device;
 
   void declare(Options& options) {
@@ -29,6 +32,7 @@ struct Settings {
     options.add("emitters", emitters, codec::integer(1), "");
     options.add("receivers", receivers, codec::integer(1), "");
     options.add("runs", runs, codec::integer(1), "");
+    options.add("save", save, codec::text("FOLDER"), "");
     device.declare(options);
   }
 };
@@ -82,23 +86,11 @@ struct Product {
     const Array<float> x = to_device(a.device(), in, adjoint ? a.range() : a.domain());
     const Array<float> y(a.device(), adjoint ? a.domain() : a.range());
     const Index batch = a.device().kind() == DeviceKind::cpu ? 1 : 10;
-    std::vector<double> seconds;
-    for (Index run = 0; run <= runs; ++run) {
-      const Stopwatch watch;
+    const double seconds = time_runs(a.device(), runs, [&] {
       for (Index k = 0; k < batch; ++k) adjoint ? a.adjoint(x, y) : a.apply(x, y);
-      a.device().finish();
-      if (run > 0) seconds.push_back(watch.seconds() / batch);
-    }
-    std::ranges::sort(seconds);
-    double miss = 0;
-    double norm = 0;
-    const std::vector<float> actual = to_host(y);
-    for (std::size_t i = 0; i < truth.size(); ++i) {
-      miss += std::pow(actual[i] - truth[i], 2);
-      norm += std::pow(truth[i], 2);
-    }
+    });
     return fmt::format(R"("{0}": {1:.4g}, "{0}_error": {2:.2g})", adjoint ? "adjoint" : "forward",
-                       seconds[runs / 2], std::sqrt(miss / norm));
+                       seconds / batch, relative_error(to_host(y), truth));
   }
 
   bool adjoint;
@@ -106,18 +98,31 @@ struct Product {
   std::vector<double> truth;
 };
 
-void run(std::span<char*> arguments) {
-  Settings settings;
-  std::filesystem::path folder;
-  const Options options(&settings);
-  for (const std::string_view argument : arguments) {
-    const std::string_view value = argument.substr(argument.find('=') + 1);
-    if (argument.starts_with("save=")) {
-      folder = value;
-    } else {
-      options.set(argument.substr(0, argument.find('=')), value);
+/// A whole TVAL3 solve for the inserts, with default settings. An iteration is the mean of all but the first.
+std::string measure_solve(const Operator& a, Grid grid) {
+  struct Clock : Monitor {
+    void iteration(Index number, double /*residual*/) override {
+      (number == 1 ? first : last) = since_start.seconds();
     }
-  }
+
+    Stopwatch since_start;
+    double first = 0;
+    double last = 0;
+  };
+  const Array<float> truth(a.device(), grid.shape);
+  const Array<float> b(a.device(), a.range());
+  grid.origin.z -= 0.1 * grid.shape.z;
+  sample_phantom(make_phantom(PhantomKind::inserts, 0.3 * std::min(grid.shape.z, grid.shape.x)), grid, truth);
+  a.apply(truth, b);
+  const Vector<float> x = filled(a.device(), grid.shape, 0);
+  Clock clock;
+  const Index steps = std::ssize(tval3(a, b, x, {}, clock).residuals);
+  return fmt::format(R"("solve": {:.3g}, "iterations": {}, "iteration": {:.4g}, "solve_error": {:.2g})",
+                     clock.since_start.seconds(), steps, (clock.last - clock.first) / (steps - 1),
+                     relative_error(to_host(x.block()), to_host(truth)));
+}
+
+void run(const Settings& settings) {
   const Device device = Device::open(settings.device);
   const Grid grid = Grid::centered({settings.slices, settings.size, settings.size});
   const std::vector<SoundPath> paths = bowl_paths(grid, settings.emitters, settings.receivers);
@@ -127,7 +132,7 @@ void run(std::span<char*> arguments) {
                       .offsets = Numbers::borrow(csr.offsets),
                       .column_indices = Numbers::borrow(csr.columns),
                       .values = Numbers::borrow(csr.values)};
-  if (!folder.empty()) {
+  if (const std::filesystem::path folder = settings.save; !folder.empty()) {
     save(folder / "offsets.int64", csr.offsets);
     save(folder / "columns.int32", csr.columns);
     save(folder / "values.float32", csr.values);
@@ -139,8 +144,9 @@ void run(std::span<char*> arguments) {
     const Stopwatch watch;
     const std::unique_ptr<Operator> a = build();
     const double seconds = watch.seconds();
-    return fmt::format(R"({{"build": {:.3g}, {}, {}}})", seconds, forward.measure(*a, settings.runs),
-                       adjoint.measure(*a, settings.runs));
+    return fmt::format(R"({{"build": {:.3g}, {}, {}{}}})", seconds, forward.measure(*a, settings.runs),
+                       adjoint.measure(*a, settings.runs),
+                       device.kind() == DeviceKind::cpu ? "" : ", " + measure_solve(*a, grid));
   };
   const std::string from_matrix = measure([&] { return matrix_operator<float>(device, matrix, grid.shape); });
   const std::string from_paths = measure([&] { return path_operator<float>(device, paths, grid); });
@@ -150,13 +156,8 @@ void run(std::span<char*> arguments) {
 }
 
 }  // namespace
-}  // namespace tomolith
+}  // namespace tomolith::bench
 
 int main(int count, char** arguments) {
-  try {
-    tomolith::run(std::span(arguments, count).subspan(1));
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
+  return tomolith::bench::run_with(count, arguments, tomolith::bench::run);
 }

@@ -79,7 +79,10 @@ def main() -> None:
     result["peer"] = time_peer(matrix, result["device"] == "cpu")
     peer = result["peer"]
     for ours in (result["matrix"], result["paths"]):
-        ours["share_of_peer"] = (ours["forward"] + ours["adjoint"]) / (peer["forward"] + peer["adjoint"])
+        pair = peer["forward"] + peer["adjoint"]
+        ours["share_of_peer"] = (ours["forward"] + ours["adjoint"]) / pair
+        if "iteration" in ours:
+            ours["iteration_over_peer"] = ours["iteration"] / pair
     print(json.dumps(result))
 
 

@@ -1,8 +1,9 @@
 """Simulates times of flight in a bowl of transducers round two spheres in water, and reconstructs the sound speed."""
 
 import numpy as np
-import tomolith as tl
 from numpy.typing import NDArray
+
+import tomolith as tl
 
 WATER = 1500.0
 # Centre (x, y, z) and radius in millimetres, and speed in m/s.
@@ -14,7 +15,7 @@ def bowl(count: int, radius: float = 100) -> NDArray[np.float64]:
     depth = (np.arange(count) + 0.5) / count
     turn = np.arange(count) * np.pi * (3 - np.sqrt(5))
     ring = np.sqrt(1 - depth**2)
-    return radius * np.stack([ring * np.cos(turn), ring * np.sin(turn), -depth], axis=1)
+    return np.array(np.stack([ring * np.cos(turn), ring * np.sin(turn), -depth], axis=1) * radius, np.float64)
 
 
 def times_of_flight(emitters: NDArray[np.float64], receivers: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -8,9 +8,9 @@ from ._commands import convert, preview, project_file, simulate
 from ._devices import DeviceInfo, devices, release_memory
 from ._files import Stack, open_stack, read, write
 from ._geometry import Geometry, phantom, phantom_projections
+from ._matrices import Callbacks, Matrix
 from ._operators import Fbp, LinearMap, Projector, fbp
 from ._scan import Center, Scan, correct, find_center, open_scan, reconstruct
-from ._matrices import Callbacks, Matrix
 from ._solvers import Result, asd_pocs, cgls, mlem, sart, tv, tval3
 from ._ultrasound import PathResult, ultrasound
 
@@ -41,5 +41,14 @@ __all__ = [
     "release_memory",
     "sart",
     "simulate",
-    "write", "Callbacks", "Matrix", "PathResult", "asd_pocs", "cgls", "mlem", "tv", "tval3", "ultrasound",
+    "write",
+    "Callbacks",
+    "Matrix",
+    "PathResult",
+    "asd_pocs",
+    "cgls",
+    "mlem",
+    "tv",
+    "tval3",
+    "ultrasound",
 ]

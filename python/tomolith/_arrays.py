@@ -66,7 +66,9 @@ class NumPyArrays:
         """`values` with the shape and type of `x`. They must be of its kind, and of its shape or flat."""
         library, values = adopt(values)
         sides = [[side for side in array.shape if side != 1] for array in (values, x)]
-        fits = sides[0] == sides[1] or (min(map(len, sides)) == 1 and math.prod(sides[0]) == math.prod(sides[1]))
+        fits = sides[0] == sides[1] or (
+            min(map(len, sides)) == 1 and math.prod(sides[0]) == math.prod(sides[1])
+        )
         if type(library) is not type(self) or library.place(values)[0] != self.place(x)[0] or not fits:
             given = f"{type(values).__name__} of {tuple(values.shape)}"
             raise ValueError(f"an array like the data, of shape {tuple(x.shape)}, is needed, not {given}")
@@ -153,7 +155,9 @@ class JaxArrays(NumPyArrays):
 
     def is_dense(self, array: Array, dtype: str) -> bool:
         if isinstance(array, self.jax.core.Tracer):
-            raise ValueError("a traced JAX array has no values; call this outside jit, or through jax.pure_callback")
+            raise ValueError(
+                "a traced JAX array has no values; call this outside jit, or through jax.pure_callback"
+            )
         return bool(array.dtype == dtype)
 
     def convert(self, array: Array, dtype: str) -> Array:

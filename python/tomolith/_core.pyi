@@ -83,7 +83,44 @@ class Transform:
 
     def run(self, arg0: Kind, arg1: Annotated[NDArray[numpy.float32], dict(order='C', writable=False)], arg2: tuple[int, int, int], arg3: Annotated[NDArray[numpy.float32], dict(order='C')], arg4: tuple[int, int, int], arg5: int | None, /) -> None: ...
 
-def solve(arg0: str, arg1: Device, arg2: Geometry, arg3: Mapping[str, str], arg4: Annotated[NDArray[numpy.float32], dict(order='C', writable=False)], arg5: Annotated[NDArray[numpy.float32], dict(order='C')], arg6: int | None, arg7: Mapping[str, str], arg8: object, /) -> tuple[list[float], str]: ...
+class Summary:
+    @property
+    def residuals(self) -> list[float]: ...
+
+    @property
+    def errors(self) -> list[float]: ...
+
+    @property
+    def stop_reason(self) -> str: ...
+
+    def plot(self, arg0: str | os.PathLike, arg1: bool, /) -> None: ...
+
+class Storage(enum.Enum):
+    csr = 0
+
+    csc = 1
+
+    coo = 2
+
+    dense_rows = 3
+
+    dense_columns = 4
+
+class Operator:
+    @staticmethod
+    def projector(arg0: Device, arg1: Geometry, arg2: Mapping[str, str], /) -> Operator: ...
+
+    @staticmethod
+    def matrix(arg0: Device, arg1: Storage, arg2: tuple[int, int], arg3: Sequence[Annotated[NDArray, dict(order='C', writable=False)] | None], arg4: tuple[int, int, int], arg5: Mapping[str, str], arg6: bool, arg7: bool, /) -> Operator: ...
+
+    @staticmethod
+    def hook(arg0: Device, arg1: tuple[int, int, int], arg2: tuple[int, int, int], arg3: bool, arg4: bool, arg5: Annotated[NDArray, dict(order='C')], arg6: Annotated[NDArray, dict(order='C')], arg7: object, /) -> Operator: ...
+
+    def multiply(self, arg0: bool, arg1: Annotated[NDArray, dict(order='C', writable=False)], arg2: Annotated[NDArray, dict(order='C')], arg3: int | None, /) -> None: ...
+
+    def solve(self, arg0: str, arg1: Sequence[Annotated[NDArray, dict(order='C', writable=False)] | None], arg2: Annotated[NDArray, dict(order='C')], arg3: int | None, arg4: Mapping[str, str], arg5: Mapping[str, str], arg6: object, /) -> Summary: ...
+
+def ultrasound(arg0: Annotated[NDArray[numpy.float64], dict(shape=(None, 3), order='C', device='cpu', writable=False)], arg1: Annotated[NDArray[numpy.float64], dict(shape=(None, 3), order='C', device='cpu', writable=False)], arg2: Sequence[float], arg3: Mapping[str, str], arg4: object, /) -> tuple[NDArray[numpy.float32], Summary, float, tuple[float, float, float]]: ...
 
 class Stack:
     @staticmethod
@@ -136,7 +173,7 @@ class ReconPlan:
     @property
     def geometry(self) -> Geometry: ...
 
-    def run(self, arg0: Device, arg1: Annotated[NDArray[numpy.float32], dict(order='C')], arg2: object, /) -> None: ...
+    def run(self, arg0: Device, arg1: Annotated[NDArray[numpy.float32], dict(order='C')], arg2: bool, arg3: object, /) -> None: ...
 
     def correct(self, arg0: Device, arg1: Annotated[NDArray[numpy.float32], dict(order='C')], arg2: object, /) -> None: ...
 

@@ -4,6 +4,12 @@ from typing import Any, TypedDict
 
 from ._options import PathLike, Span
 
+class Memory(TypedDict, total=False):
+    device: str | None
+    threads: int | None
+    memory: int | str | None
+    scratch: PathLike | None
+
 class Scan(TypedDict, total=False):
     dataset: str | None
     flats: Any
@@ -31,11 +37,121 @@ class Fbp(TypedDict, total=False):
     device: str | None
     threads: int | None
 
-class Sart(TypedDict, total=False):
+class Sart(Memory, total=False):
     iterations: int | None
     subsets: int | None
     relaxation: float | None
     nonneg: bool | None
+    checkpoint: PathLike | None
+    checkpoint_interval: float | None
+
+class Cgls(Memory, total=False):
+    iterations: int | None
+    tolerance: float | None
+    damping: float | None
+    checkpoint: PathLike | None
+    checkpoint_interval: float | None
+
+class Mlem(Memory, total=False):
+    iterations: int | None
+    subsets: int | None
+    checkpoint: PathLike | None
+    checkpoint_interval: float | None
+
+class AsdPocs(Memory, total=False):
+    iterations: int | None
+    tolerance: float | None
+    subsets: int | None
+    relaxation: float | None
+    relaxation_reduction: float | None
+    tv_steps: int | None
+    alpha: float | None
+    alpha_reduction: float | None
+    r_max: float | None
+    residual_tolerance: float | None
+    tv_smoothing: float | None
+    checkpoint: PathLike | None
+    checkpoint_interval: float | None
+
+class Tval3(Memory, total=False):
+    iterations: int | None
+    tolerance: float | None
+    nonneg: bool | None
+    tv_norm: str | None
+    model: str | None
+    mu: float | None
+    mu0: float | None
+    beta: float | None
+    beta0: float | None
+    rounds: int | None
+    inner_tolerance: float | None
+    periodic: bool | None
+    real_result: bool | None
+    checkpoint: PathLike | None
+    checkpoint_interval: float | None
+
+class Tv(Memory, total=False):
+    iterations: int | None
+    tolerance: float | None
+    tv_weight: float | None
+    tv_norm: str | None
+    nonneg: bool | None
+    lower: float | None
+    upper: float | None
+    tv_steps: int | None
+    checkpoint: PathLike | None
+    checkpoint_interval: float | None
+
+class Ultrasound(TypedDict, total=False):
+    measured: str | None
+    length_unit: float | str | None
+    time_unit: float | None
+    background: float | None
+    voxel_size: float | str | None
+    precision: str | None
+    shape: Iterable[int] | str | None
+    method: str | None
+    iterations: int | None
+    subsets: int | None
+    relaxation: float | None
+    nonneg: bool | None
+    tolerance: float | None
+    tv_weight: float | None
+    tv_norm: str | None
+    lower: float | None
+    upper: float | None
+    tv_steps: int | None
+    damping: float | None
+    relaxation_reduction: float | None
+    alpha: float | None
+    alpha_reduction: float | None
+    r_max: float | None
+    residual_tolerance: float | None
+    tv_smoothing: float | None
+    model: str | None
+    mu: float | None
+    mu0: float | None
+    beta: float | None
+    beta0: float | None
+    rounds: int | None
+    inner_tolerance: float | None
+    periodic: bool | None
+    real_result: bool | None
+    checkpoint: PathLike | None
+    checkpoint_interval: float | None
+    start: PathLike | None
+    plot: PathLike | None
+    support: PathLike | None
+    invert_mask: bool | None
+    truth: PathLike | None
+    weights: PathLike | None
+    device: str | None
+    threads: int | None
+
+class Matrix(TypedDict, total=False):
+    order: str | None
+    device: str | None
+    threads: int | None
 
 class Recon(Scan, total=False):
     invert: bool | None
@@ -57,12 +173,43 @@ class Recon(Scan, total=False):
     subsets: int | None
     relaxation: float | None
     nonneg: bool | None
+    tolerance: float | None
+    tv_weight: float | None
+    tv_norm: str | None
+    lower: float | None
+    upper: float | None
+    tv_steps: int | None
+    damping: float | None
+    relaxation_reduction: float | None
+    alpha: float | None
+    alpha_reduction: float | None
+    r_max: float | None
+    residual_tolerance: float | None
+    tv_smoothing: float | None
+    model: str | None
+    mu: float | None
+    mu0: float | None
+    beta: float | None
+    beta0: float | None
+    rounds: int | None
+    inner_tolerance: float | None
+    periodic: bool | None
+    real_result: bool | None
+    checkpoint: PathLike | None
+    checkpoint_interval: float | None
+    statistical_weights: bool | None
+    start: PathLike | None
+    plot: PathLike | None
+    support: PathLike | None
+    invert_mask: bool | None
+    truth: PathLike | None
     size: int | None
     roi: Iterable[Span] | str | None
     voxel_size: float | tuple[float, float, float] | str | None
     device: str | None
     threads: int | None
     memory: int | str | None
+    scratch: PathLike | None
 
 class Selection(Scan, total=False):
     views: Span | None
@@ -97,12 +244,43 @@ class Preview(Scan, total=False):
     subsets: int | None
     relaxation: float | None
     nonneg: bool | None
+    tolerance: float | None
+    tv_weight: float | None
+    tv_norm: str | None
+    lower: float | None
+    upper: float | None
+    tv_steps: int | None
+    damping: float | None
+    relaxation_reduction: float | None
+    alpha: float | None
+    alpha_reduction: float | None
+    r_max: float | None
+    residual_tolerance: float | None
+    tv_smoothing: float | None
+    model: str | None
+    mu: float | None
+    mu0: float | None
+    beta: float | None
+    beta0: float | None
+    rounds: int | None
+    inner_tolerance: float | None
+    periodic: bool | None
+    real_result: bool | None
+    checkpoint: PathLike | None
+    checkpoint_interval: float | None
+    statistical_weights: bool | None
+    start: PathLike | None
+    plot: PathLike | None
+    support: PathLike | None
+    invert_mask: bool | None
+    truth: PathLike | None
     size: int | None
     roi: Iterable[Span] | str | None
     voxel_size: float | tuple[float, float, float] | str | None
     device: str | None
     threads: int | None
     memory: int | str | None
+    scratch: PathLike | None
 
 class Simulate(TypedDict, total=False):
     phantom: str | None

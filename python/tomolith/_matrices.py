@@ -42,7 +42,13 @@ def working_type(data: Array, is_complex: bool) -> str:
 def _numbers(values: Array, kinds: tuple[str, ...]) -> Array:
     """On the host, as the first of `kinds` unless it is one of them."""
     array = _arrays.to_numpy(values)
-    wanted = array.dtype.name if array.dtype.name in kinds else "complex128" if array.dtype.kind == "c" else kinds[0]
+    wanted = (
+        array.dtype.name
+        if array.dtype.name in kinds
+        else "complex128"
+        if array.dtype.kind == "c"
+        else kinds[0]
+    )
     return _arrays.NUMPY.dense(array, wanted).reshape(-1)
 
 
@@ -68,11 +74,15 @@ class Matrix:
     """A sparse or dense matrix, laid out for fast products on first use. Keep it to solve with it again."""
 
     @takes("matrix")
-    def __init__(self, matrix: Any, shape: int | Sequence[int] | None = None, **options: Unpack[_keywords.Matrix]) -> None:
+    def __init__(
+        self, matrix: Any, shape: int | Sequence[int] | None = None, **options: Unpack[_keywords.Matrix]
+    ) -> None:
         """From SciPy's or CuPy's sparse arrays or any dense one. Its columns are the voxels of `shape`."""
         self._matrix = matrix if hasattr(matrix, "shape") else np.asarray(matrix)
         if len(self._matrix.shape) != 2:
-            raise ValueError(f"the shape of the matrix is {tuple(self._matrix.shape)}, but two axes are needed")
+            raise ValueError(
+                f"the shape of the matrix is {tuple(self._matrix.shape)}, but two axes are needed"
+            )
         rows, columns = self.shape = tuple(self._matrix.shape)
         self.domain, self.range = _volume_shape(columns if shape is None else shape), (rows,)
         self._is_complex = "complex" in _arrays.type_of(self._matrix)
@@ -82,13 +92,21 @@ class Matrix:
         _core.check("matrix", self._keywords)
         self._operators: dict[tuple[str, str], _core.Operator] = {}
 
-    def _operator(self, library: _arrays.NumPyArrays, like: Array, resources: dict[str, Any]) -> _core.Operator:
+    def _operator(
+        self, library: _arrays.NumPyArrays, like: Array, resources: dict[str, Any]
+    ) -> _core.Operator:
         device, dtype = open_device(resources, library.place(like)[0]), _arrays.type_of(like)
         if (device.name, dtype) not in self._operators:
             storage, arrays = _parts(self._matrix)
             kind = ("complex" in dtype, dtype in ("float64", "complex128"))
             self._operators[device.name, dtype] = _core.Operator.matrix(
-                device, storage, (self.shape[0], self.shape[1]), arrays, _triple(self.domain), self._keywords, *kind
+                device,
+                storage,
+                (self.shape[0], self.shape[1]),
+                arrays,
+                _triple(self.domain),
+                self._keywords,
+                *kind,
             )
         return self._operators[device.name, dtype]
 
@@ -122,15 +140,21 @@ class Callbacks:
 
     _is_complex = False
 
-    def __init__(self, forward: Callable[[Array], Array], adjoint: Callable[[Array], Array], shape: int | Sequence[int]) -> None:
+    def __init__(
+        self, forward: Callable[[Array], Array], adjoint: Callable[[Array], Array], shape: int | Sequence[int]
+    ) -> None:
         self.functions = forward, adjoint
         self.domain = _volume_shape(shape)
         self.range: Shape | None = None
         self._resources: dict[str, Any] = {}
 
-    def _operator(self, library: _arrays.NumPyArrays, like: Array, resources: dict[str, Any]) -> _core.Operator:
+    def _operator(
+        self, library: _arrays.NumPyArrays, like: Array, resources: dict[str, Any]
+    ) -> _core.Operator:
         if isinstance(library, _arrays.JaxArrays):
-            raise ValueError("functions are given arrays that change between calls, which JAX has not; pass NumPy data")
+            raise ValueError(
+                "functions are given arrays that change between calls, which JAX has not; pass NumPy data"
+            )
         dtype, home = _arrays.type_of(like), library.place(like)[0]
         x, y = arrays = [library.empty(shape, like, dtype) for shape in (self.domain, tuple(like.shape))]
 
@@ -154,7 +178,9 @@ def as_operator(a: Any, shape: int | Sequence[int] | None, order: str | None) ->
         return Matrix(a, shape, order=order)
     domain = _volume_shape(a.shape[1] if shape is None else shape)
     if math.prod(domain) != a.shape[1] or order not in (None, "c"):
-        raise ValueError(f"a LinearOperator of {a.shape} needs a shape of as many voxels in C order, not {domain}")
+        raise ValueError(
+            f"a LinearOperator of {a.shape} needs a shape of as many voxels in C order, not {domain}"
+        )
     callbacks = Callbacks(lambda x: a.matvec(x.reshape(-1)), lambda y: a.rmatvec(y.reshape(-1)), domain)
     callbacks._is_complex, callbacks.range = "complex" in _arrays.type_of(a), (a.shape[0],)
     return callbacks

@@ -44,7 +44,9 @@ class Result:
         self._summary.plot(path, overwrite)
 
     def __repr__(self) -> str:
-        ending = f"{self.stop_reason} after {len(self.residuals)} iterations, residual {self.residuals[-1]:.3g}"
+        ending = (
+            f"{self.stop_reason} after {len(self.residuals)} iterations, residual {self.residuals[-1]:.3g}"
+        )
         return f"<{type(self).__name__}: {tuple(self.x.shape)}, {ending}>"
 
 
@@ -59,11 +61,15 @@ def _solve(method: str, a: Any, b: Array, **given: Any) -> Result:
             raise ValueError("a Projector has its shape already, so shape and order do not apply")
         shape, b = a.T._result_shape(tuple(b.shape)), library.dense(b)
         resources = a._resources | chosen
-        operator = _core.Operator.projector(open_device(resources, library.place(b)[0]), a.geometry._core, a._keywords)
+        operator = _core.Operator.projector(
+            open_device(resources, library.place(b)[0]), a.geometry._core, a._keywords
+        )
     else:
         a = as_operator(a, given["shape"], given["order"])
         if a.range is not None and math.prod(b.shape) != a.range[0]:
-            raise ValueError(f"the shape of the data is {tuple(b.shape)}, but the matrix has {a.range[0]} rows")
+            raise ValueError(
+                f"the shape of the data is {tuple(b.shape)}, but the matrix has {a.range[0]} rows"
+            )
         shape, b = a.domain, library.dense(b, working_type(b, a._is_complex))
         resources = a._resources | chosen
         operator = a._operator(library, b, resources)
@@ -75,42 +81,112 @@ def _solve(method: str, a: Any, b: Array, **given: Any) -> Result:
     ]
     with Watcher(method, given["progress"], given["callback"]) as watcher:
         arrays, stream = [library.export(b), *extras], library.place(b)[1]
-        summary = operator.solve(method, arrays, library.export(x), stream, keywords, as_text("memory", resources), watcher)
+        summary = operator.solve(
+            method, arrays, library.export(x), stream, keywords, as_text("memory", resources), watcher
+        )
     return Result(_arrays.deliver(x, given["out"]), summary)
 
 
 @takes("sart", "memory", more=COMMON)
-def sart(a: Any, b: Array, shape: Sizes = None, *, order: str | None = None, x0: Array = None, out: Array = None, callback: Callback | None = None, progress: bool = True, **options: Unpack[_keywords.Sart]) -> Result:
+def sart(
+    a: Any,
+    b: Array,
+    shape: Sizes = None,
+    *,
+    order: str | None = None,
+    x0: Array = None,
+    out: Array = None,
+    callback: Callback | None = None,
+    progress: bool = True,
+    **options: Unpack[_keywords.Sart],
+) -> Result:
     """Solves `a(x) = b` by SART. One subset is SIRT, and the default of 16 is OS-SART."""
     return _solve("sart", **locals())
 
 
 @takes("cgls", "memory", more=COMMON)
-def cgls(a: Any, b: Array, shape: Sizes = None, *, order: str | None = None, x0: Array = None, out: Array = None, callback: Callback | None = None, progress: bool = True, **options: Unpack[_keywords.Cgls]) -> Result:
+def cgls(
+    a: Any,
+    b: Array,
+    shape: Sizes = None,
+    *,
+    order: str | None = None,
+    x0: Array = None,
+    out: Array = None,
+    callback: Callback | None = None,
+    progress: bool = True,
+    **options: Unpack[_keywords.Cgls],
+) -> Result:
     """Minimises `|a(x) - b|^2 + damping^2 |x|^2`, real or complex, by conjugate gradients."""
     return _solve("cgls", **locals())
 
 
 @takes("mlem", "memory", more=COMMON)
-def mlem(a: Any, b: Array, shape: Sizes = None, *, order: str | None = None, x0: Array = None, out: Array = None, callback: Callback | None = None, progress: bool = True, **options: Unpack[_keywords.Mlem]) -> Result:
+def mlem(
+    a: Any,
+    b: Array,
+    shape: Sizes = None,
+    *,
+    order: str | None = None,
+    x0: Array = None,
+    out: Array = None,
+    callback: Callback | None = None,
+    progress: bool = True,
+    **options: Unpack[_keywords.Mlem],
+) -> Result:
     """Raises the Poisson likelihood of `b`, which must not be negative. More than one subset is OSEM."""
     return _solve("mlem", **locals())
 
 
 @takes("asd-pocs", "memory", more=COMMON)
-def asd_pocs(a: Any, b: Array, shape: Sizes = None, *, order: str | None = None, x0: Array = None, out: Array = None, callback: Callback | None = None, progress: bool = True, **options: Unpack[_keywords.AsdPocs]) -> Result:
+def asd_pocs(
+    a: Any,
+    b: Array,
+    shape: Sizes = None,
+    *,
+    order: str | None = None,
+    x0: Array = None,
+    out: Array = None,
+    callback: Callback | None = None,
+    progress: bool = True,
+    **options: Unpack[_keywords.AsdPocs],
+) -> Result:
     """Seeks the non-negative volume of least total variation that fits `b`, by ASD-POCS."""
     return _solve("asd-pocs", **locals())
 
 
 @takes("tval3", "memory", more=COMMON)
-def tval3(a: Any, b: Array, shape: Sizes = None, *, truth: Array = None, order: str | None = None, x0: Array = None, out: Array = None, callback: Callback | None = None, progress: bool = True, **options: Unpack[_keywords.Tval3]) -> Result:
+def tval3(
+    a: Any,
+    b: Array,
+    shape: Sizes = None,
+    *,
+    truth: Array = None,
+    order: str | None = None,
+    x0: Array = None,
+    out: Array = None,
+    callback: Callback | None = None,
+    progress: bool = True,
+    **options: Unpack[_keywords.Tval3],
+) -> Result:
     """Minimises total variation, real or complex, by TVAL3. With a `truth`, the result has `errors`."""
     return _solve("tval3", **locals())
 
 
 @takes("tv", "memory", more=COMMON)
-def tv(a: Any, b: Array, shape: Sizes = None, *, weights: Array = None, support: Array = None, order: str | None = None, x0: Array = None, out: Array = None, callback: Callback | None = None, progress: bool = True, **options: Unpack[_keywords.Tv]) -> Result:
+def tv(
+    a: Any,
+    b: Array,
+    shape: Sizes = None,
+    *,
+    weights: Array = None,
+    support: Array = None,
+    order: str | None = None,
+    x0: Array = None,
+    out: Array = None,
+    callback: Callback | None = None,
+    progress: bool = True,
+    **options: Unpack[_keywords.Tv],
+) -> Result:
     """Minimises `1/2 |a(x) - b|^2 + tv_weight TV(x)`, with `weights` like `b`, and 0 where `support` is."""
     return _solve("tv", **locals())
-

@@ -33,7 +33,12 @@ def _points(positions: ArrayLike, what: str) -> Any:
 
 @takes("ultrasound")
 def ultrasound(
-    emitters: ArrayLike, receivers: ArrayLike, values: ArrayLike, *, callback: Callback | None = None, progress: bool = True,
+    emitters: ArrayLike,
+    receivers: ArrayLike,
+    values: ArrayLike,
+    *,
+    callback: Callback | None = None,
+    progress: bool = True,
     **options: Unpack[_keywords.Ultrasound],
 ) -> PathResult:
     """Sound speed in m/s from times of flight, or attenuation per millimetre, on a volume of `shape`.
@@ -43,8 +48,12 @@ def ultrasound(
     keywords = {"length_unit": "1mm"} | as_text("ultrasound", options)
     ends = _points(emitters, "emitters"), _points(receivers, "receivers")
     with Watcher("ultrasound", progress, callback) as watcher:
-        volume, summary, voxel_size, origin = _core.ultrasound(*ends, np.ravel(to_numpy(values)).tolist(), keywords, watcher)
-    result = PathResult(volume.reshape([int(size) for size in keywords["shape"].replace("x", ",").split(",")]), summary)
+        volume, summary, voxel_size, origin = _core.ultrasound(
+            *ends, np.ravel(to_numpy(values)).tolist(), keywords, watcher
+        )
+    result = PathResult(
+        volume.reshape([int(size) for size in keywords["shape"].replace("x", ",").split(",")]), summary
+    )
     result.voxel_size, result.origin = voxel_size, origin
     if "plot" in keywords:
         result.plot(keywords["plot"])

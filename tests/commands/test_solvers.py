@@ -9,7 +9,16 @@ import scipy.sparse
 import tifffile
 from PIL import Image
 from support.program import command, recon, refusal, run
-from support.scenes import error, error_in_circle, half_turn, inserts, integrals, voxels, write_counts, write_scan
+from support.scenes import (
+    error,
+    error_in_circle,
+    half_turn,
+    inserts,
+    integrals,
+    voxels,
+    write_counts,
+    write_scan,
+)
 
 
 def few_views(rows=5):
@@ -18,7 +27,16 @@ def few_views(rows=5):
     return write_counts("scan.h5", noisy, half_turn(24))
 
 
-@pytest.mark.parametrize("options", [{"method": "tv"}, {"method": "tv", "statistical_weights": True}, {"method": "tval3"}, {"method": "asd-pocs"}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "tv"},
+        {"method": "tv", "statistical_weights": True},
+        {"method": "tval3"},
+        {"method": "asd-pocs"},
+    ],
+    ids=str,
+)
 def test_few_views_need_no_settings(device, options):
     truth = voxels(inserts(55), (5, 129, 129))
     plain = error_in_circle(recon(few_views(), center=64), truth)
@@ -28,16 +46,30 @@ def test_few_views_need_no_settings(device, options):
 def test_a_sixth_of_the_tooth_is_much_closer_with_tv(scans):
     options = {"center": 295.75, "rows": "0"}
     full = recon(scans / "aps_tooth/tooth.h5", **options)
-    plain, smooth = (recon(scans / "aps_tooth/tooth.h5", views="::6", method=name, **options) for name in ("fbp", "tv"))
+    plain, smooth = (
+        recon(scans / "aps_tooth/tooth.h5", views="::6", method=name, **options) for name in ("fbp", "tv")
+    )
     assert error(smooth, full) < 0.4 * error(plain, full)
 
 
 @pytest.mark.parametrize("method", ["cgls", "mlem", "tval3", "tv"])
 def test_slabs_are_coupled_across_their_seams(device, method):
     write_counts("scan.h5", integrals(inserts(40), half_turn(30), 37, 97), half_turn(30))
-    options = {"center": 48, "method": method, "iterations": 4, "precision": "exact", "device": device, "threads": 2, "roi": "3:90,10:"}
+    options = {
+        "center": 48,
+        "method": method,
+        "iterations": 4,
+        "precision": "exact",
+        "device": device,
+        "threads": 2,
+        "roi": "3:90,10:",
+    }
     whole = recon("scan.h5", **options)
-    least = int(refusal("recon", "scan.h5", output="v.npy", memory="1KiB", **options).split("--memory ")[1].split("MiB")[0])
+    least = int(
+        refusal("recon", "scan.h5", output="v.npy", memory="1KiB", **options)
+        .split("--memory ")[1]
+        .split("MiB")[0]
+    )
     Path("scratch").mkdir()
     result = run("recon", "scan.h5", output="v.npy", memory=f"{least + 1}MiB", scratch="scratch", **options)
     assert method == "mlem" or any("exceed the budget" in note for note in result["notes"])
@@ -56,7 +88,13 @@ def test_a_resumed_run_equals_an_unbroken_one(device, method):
 
 
 def test_a_killed_run_resumes_and_a_foreign_checkpoint_is_left_alone():
-    options = {"output": "v.npy", "method": "sirt", "checkpoint": "state", "checkpoint_interval": 0, "device": "cpu"}
+    options = {
+        "output": "v.npy",
+        "method": "sirt",
+        "checkpoint": "state",
+        "checkpoint_interval": 0,
+        "device": "cpu",
+    }
     process = subprocess.Popen(command("recon", few_views(1), center=64, iterations=10**7, **options))
     while not Path("state").exists():
         assert process.poll() is None
@@ -69,7 +107,9 @@ def test_a_killed_run_resumes_and_a_foreign_checkpoint_is_left_alone():
     assert "is no checkpoint" in refusal("recon", "scan.h5", center=64, **options | {"checkpoint": "scan.h5"})
     assert Path("state").read_bytes() == saved
     count = run("recon", "scan.h5", center=64, iterations=1, **options)["iterations"]
-    assert np.array_equal(np.load("v.npy"), recon("scan.h5", center=64, method="sirt", iterations=count, device="cpu"))
+    assert np.array_equal(
+        np.load("v.npy"), recon("scan.h5", center=64, method="sirt", iterations=count, device="cpu")
+    )
     Path("state").write_bytes(saved[:-5])
     assert "state" in refusal("recon", "scan.h5", center=64, overwrite=True, **options)
 
@@ -78,19 +118,37 @@ def test_a_start_a_support_a_truth_and_a_plot():
     truth = voxels(inserts(55), (3, 129, 129))
     np.save("truth.npy", truth)
     tifffile.imwrite("air.tif", (truth[1] == 0).astype("u1"))
-    result = run("recon", few_views(3), output="v.npy", center=64, method="tval3", iterations=20, truth="truth.npy", plot="plot.png", no_mask=True)
+    result = run(
+        "recon",
+        few_views(3),
+        output="v.npy",
+        center=64,
+        method="tval3",
+        iterations=20,
+        truth="truth.npy",
+        plot="plot.png",
+        no_mask=True,
+    )
     assert result["errors"][-1] == pytest.approx(error(np.load("v.npy"), truth), rel=1e-3)
     assert len(np.unique(np.asarray(Image.open("plot.png")).reshape(-1, 3), axis=0)) > 50
-    assert not recon("scan.h5", center=64, method="tv", support="air.tif", invert_mask=True)[:, truth[1] == 0].any()
+    assert not recon("scan.h5", center=64, method="tv", support="air.tif", invert_mask=True)[
+        :, truth[1] == 0
+    ].any()
     assert error(recon("scan.h5", center=64, method="sirt", iterations=1, start="truth.npy"), truth) < 0.01
-    assert "3 x 129 x 129" in refusal("recon", "scan.h5", output="w.npy", center=64, method="cgls", start="truth.npy", rows="0:2")
-    assert "--mu does not apply to --method tv" in refusal("recon", "scan.h5", output="w.npy", method="tv", mu=3)
+    assert "3 x 129 x 129" in refusal(
+        "recon", "scan.h5", output="w.npy", center=64, method="cgls", start="truth.npy", rows="0:2"
+    )
+    assert "--mu does not apply to --method tv" in refusal(
+        "recon", "scan.h5", output="w.npy", method="tv", mu=3
+    )
 
 
 def test_mlem_refuses_negative_line_integrals_but_takes_noisy_counts():
     assert recon(few_views(1), center=64, method="mlem").min() == 0
     write_scan("signed.h5", -np.ones((9, 1, 9), "f4"), half_turn(9))
-    assert "negative" in refusal("recon", "signed.h5", output="v.npy", values="attenuation", center=4, method="mlem")
+    assert "negative" in refusal(
+        "recon", "signed.h5", output="v.npy", values="attenuation", center=4, method="mlem"
+    )
 
 
 def blocks():
@@ -104,18 +162,30 @@ def test_solve_recovers_an_image_from_half_as_many_measurements(device, form):
     matrix = np.random.default_rng(0).uniform(-0.5, 0.5, (96, 192))
     data = matrix @ blocks().ravel(order="F" if form == "mat" else "C")
     np.savetxt("data.txt", data)
-    options = {"order": "matlab", "dataset": "A", "data_dataset": "b", "dtype": "float64"} if form == "mat" else {}
+    options = (
+        {"order": "matlab", "dataset": "A", "data_dataset": "b", "dtype": "float64"} if form == "mat" else {}
+    )
     {
         "mtx": lambda: scipy.io.mmwrite("a.mtx", scipy.sparse.coo_array(matrix)),
         "npz": lambda: scipy.sparse.save_npz("a.npz", scipy.sparse.csc_array(matrix)),
         "mat": lambda: scipy.io.savemat("a.mat", {"A": scipy.sparse.csc_array(matrix), "b": data}),
         "npy": lambda: np.save("a.npy", matrix),
     }[form]()
-    result = run("solve", f"a.{form}", "a.mat" if form == "mat" else "data.txt", shape="12,16", output="x.tif", device=device, **options)
+    result = run(
+        "solve",
+        f"a.{form}",
+        "a.mat" if form == "mat" else "data.txt",
+        shape="12,16",
+        output="x.tif",
+        device=device,
+        **options,
+    )
     image = tifffile.imread("x.tif")
     assert image.dtype == options.get("dtype", "float32")
     assert error(image.reshape(12, 16), blocks()) < 0.01
-    assert result["residual"] == pytest.approx(error(matrix @ image.reshape(12, 16).ravel(order="F" if form == "mat" else "C"), data), abs=1e-5)
+    assert result["residual"] == pytest.approx(
+        error(matrix @ image.reshape(12, 16).ravel(order="F" if form == "mat" else "C"), data), abs=1e-5
+    )
 
 
 def test_solve_takes_complex_problems_and_names_what_does_not_fit():
@@ -126,9 +196,13 @@ def test_solve_takes_complex_problems_and_names_what_does_not_fit():
     np.save("b.npy", data)
     np.save("short.npy", data[1:])
     run("solve", "a.npy", "b.npy", shape="3,4", output="x.npy", method="cgls", dtype="float64")
-    assert error(np.load("x.npy").ravel(), np.linalg.lstsq(matrix, data.astype(complex), rcond=None)[0]) < 1e-9
+    assert (
+        error(np.load("x.npy").ravel(), np.linalg.lstsq(matrix, data.astype(complex), rcond=None)[0]) < 1e-9
+    )
     assert ".npy" in refusal("solve", "a.npy", "b.npy", shape="3,4", output="x.tif")
-    assert "40 x 12, but the data has 39" in refusal("solve", "a.npy", "short.npy", shape="3,4", output="y.npy")
+    assert "40 x 12, but the data has 39" in refusal(
+        "solve", "a.npy", "short.npy", shape="3,4", output="y.npy"
+    )
     assert "3 x 5" in refusal("solve", "a.npy", "b.npy", shape="3,5", output="y.npy")
     assert "--shape" in refusal("solve", "a.npy", "b.npy", output="y.npy")
     assert "needs the data" in refusal("solve", "a.npy", shape="3,4", output="y.npy")
@@ -141,7 +215,13 @@ def write_ring(measure):
     lengths = abs(receivers - emitters)
     miss = ((0.03 - 0.01j - emitters) * np.conj(receivers - emitters)).imag / lengths
     chords = 2 * np.sqrt(np.maximum(0.02**2 - miss**2, 0))
-    np.savetxt("paths.csv", np.c_[emitters.real, emitters.imag, receivers.real, receivers.imag, measure(lengths, chords)], delimiter=",", header="ex,ey,rx,ry,t", comments="")
+    np.savetxt(
+        "paths.csv",
+        np.c_[emitters.real, emitters.imag, receivers.real, receivers.imag, measure(lengths, chords)],
+        delimiter=",",
+        header="ex,ey,rx,ry,t",
+        comments="",
+    )
 
 
 def test_ultrasound_finds_speeds_and_attenuations(device):

@@ -1,1 +1,1 @@
-tomolith_tests(compute SOURCES compute_test.cpp LINKS Tomolith::compute)
+tomolith_tests(compute SOURCES compute_test.cpp)

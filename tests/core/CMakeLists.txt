@@ -1,1 +1,1 @@
-tomolith_tests(core SOURCES options_test.cpp LINKS Tomolith::core)
+tomolith_tests(core SOURCES options_test.cpp)

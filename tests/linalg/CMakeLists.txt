@@ -1,1 +1,1 @@
-tomolith_tests(linalg SOURCES matrix_test.cpp LINKS Tomolith::linalg)
+tomolith_tests(linalg SOURCES matrix_test.cpp)

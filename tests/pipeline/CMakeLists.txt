@@ -1,1 +1,1 @@
-tomolith_tests(pipeline SOURCES graph_test.cpp LINKS Tomolith::pipeline)
+tomolith_tests(pipeline SOURCES graph_test.cpp)

@@ -35,8 +35,10 @@ inline std::string device_label(const ::testing::TestParamInfo<std::string>& inf
 
 }  // namespace tomolith::test
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class.
 /// Declares the fixture `Name`, whose TEST_Ps run on every device.
 #define DEVICE_SUITE(Name)                                                                \
   class Name : public ::tomolith::test::DeviceTest {};                                    \
   INSTANTIATE_TEST_SUITE_P(, Name, ::testing::ValuesIn(::tomolith::test::device_names()), \
                            ::tomolith::test::device_label)
+// NOLINTEND(bugprone-macro-parentheses)

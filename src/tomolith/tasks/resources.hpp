@@ -21,7 +21,8 @@ struct ResourceOptions : DeviceOptions {
   /// Throws `MemoryError` unless the `bytes` of one `unit`, such as "slice", fit the budget.
   void require(const Device& where, const char* unit, Index bytes) const;
 
-  /// The size, up to `most`, of the equal pieces that `total` is cut into, so that `bytes(size)` fits the budget.
+  /// The size, up to `most`, of the equal pieces that `total` is cut into, so that `bytes(size)` fits the
+  /// budget.
   Index piece_size(const Device& where, Index total, Index most, const char* unit,
                    const std::function<Index(Index)>& bytes) const;
 };

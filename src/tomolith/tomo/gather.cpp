@@ -85,10 +85,12 @@ std::unique_ptr<Gatherer> make_gatherer(const Device& device, const GatherPlan& 
 }
 
 Index gather_workspace_bytes(const Device& device, Index slices, Index per_slice) {
-  // The CPU packs one pass in whole vectors. A GPU transposes all slices, or packs some in half precision.
-  const Index held = device.kind() == DeviceKind::cpu ? round_up(std::min(slices, simd_slices), simd_lanes())
-                                                      : std::max<Index>(slices, 8);
-  return held * per_slice * Index{sizeof(float)};
+  // The CPU packs one pass in whole vectors, with padded lines. A GPU transposes all slices, or packs some in
+  // half precision.
+  const Index floats = device.kind() == DeviceKind::cpu
+                           ? round_up(std::min(slices, simd_slices), simd_lanes()) * per_slice * 7 / 6
+                           : std::max<Index>(slices, 8) * per_slice;
+  return floats * Index{sizeof(float)};
 }
 
 Index best_slice_count(const Device& device) {

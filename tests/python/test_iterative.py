@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse
-import tomolith as tl
 from scipy.sparse.linalg import aslinearoperator
 from support.program import recon
 from support.scenes import error, half_turn, inserts, integrals, write_scan
+
+import tomolith as tl
 
 RANDOM = np.random.default_rng(0)
 MATRIX = RANDOM.normal(size=(70, 24)) * (RANDOM.random((70, 24)) < 0.4)
@@ -50,7 +51,11 @@ def test_cupys_matrices_and_arrays_stay_cupys():
     from cupyx.scipy.sparse import csr_matrix
 
     dense = cupy.array(MATRIX)
-    for a in (dense, csr_matrix(dense), tl.Callbacks(lambda x: dense @ x.ravel(), lambda y: y @ dense, (2, 3, 4))):
+    for a in (
+        dense,
+        csr_matrix(dense),
+        tl.Callbacks(lambda x: dense @ x.ravel(), lambda y: y @ dense, (2, 3, 4)),
+    ):
         assert error(tl.cgls(a, cupy.array(DATA), shape=(2, 3, 4), iterations=100).x.get(), SOLUTION) < 1e-12
 
 
@@ -61,12 +66,27 @@ def test_each_solver_gives_the_commands_volume(name):
     options = {"iterations": 5} | ({"model": "l2"} if name == "tval3" else {})
     result = getattr(tl, name)(a, data, **options)
     write_scan("scan.h5", data, half_turn(20))
-    assert error(result.x, recon("scan.h5", values="attenuation", center=16, no_mask=True, method=name.replace("_", "-"), **options)) < 1e-5
+    assert (
+        error(
+            result.x,
+            recon(
+                "scan.h5",
+                values="attenuation",
+                center=16,
+                no_mask=True,
+                method=name.replace("_", "-"),
+                **options,
+            ),
+        )
+        < 1e-5
+    )
     assert result.residuals[-1] == pytest.approx(error(a(result.x), data), rel=1e-3)
 
 
 def test_a_volume_beyond_the_budget_gives_the_same_result(device, caplog):
-    a = tl.Projector(tl.Geometry.parallel(np.radians(half_turn(20)), (37, 65)), precision="exact", device=device)
+    a = tl.Projector(
+        tl.Geometry.parallel(np.radians(half_turn(20)), (37, 65)), precision="exact", device=device
+    )
     data = tl.phantom_projections(a.geometry, "inserts")
     options = {"iterations": 4, "weights": np.exp(-data), "support": tl.phantom(a.geometry, "cylinder") > 0}
     with caplog.at_level("INFO", "tomolith"):
@@ -96,19 +116,23 @@ def test_divergence_is_a_status_with_the_best_iterate():
         result = tl.sart(wrong_adjoint, np.arange(8.0) + 10, iterations=1000)
     assert result.stop_reason == "diverged"
     assert np.isfinite(result.x).all()
-    assert result.residuals[-1] <= 1
+    assert result.residuals[-1] < max(result.residuals) / 100
 
 
 @pytest.mark.parametrize(
     ("call", "kind", "cause"),
     [
         (lambda: tl.cgls(MATRIX, DATA[1:]), ValueError, r"\(69,\), but the matrix has 70 rows"),
-        (lambda: tl.cgls(MATRIX, DATA, shape=(5, 5)), ValueError, "24 columns.*5 x 5"),
+        (lambda: tl.cgls(MATRIX, DATA, shape=(5, 5)), ValueError, "70 x 24.*5 x 5"),
         (lambda: tl.cgls(MATRIX * np.nan, DATA), ValueError, "(?i)nan"),
         (lambda: tl.mlem(abs(MATRIX), DATA), ValueError, "negative"),
         (lambda: tl.tv(MATRIX, DATA, lower=2, upper=1), ValueError, "lower"),
         (lambda: tl.tv(MATRIX, DATA, mu=1), ValueError, "no option 'mu'"),
-        (lambda: tl.cgls(tl.Callbacks(lambda x: 1 / 0, lambda y: 1 / 0, 3), DATA), ZeroDivisionError, "division"),
+        (
+            lambda: tl.cgls(tl.Callbacks(lambda x: 1 / 0, lambda y: 1 / 0, 3), DATA),
+            ZeroDivisionError,
+            "division",
+        ),
         (lambda: tl.cgls(tl.Callbacks(lambda x: x, lambda y: y, 3), DATA), ValueError, r"\(3,\)"),
     ],
 )
@@ -118,5 +142,7 @@ def test_bad_problems_are_named(call, kind, cause):
 
 
 def test_the_bowl_example_finds_both_speeds():
-    lines = subprocess.check_output([sys.executable, Path(__file__).parents[2] / "examples/ultrasound_bowl.py"], text=True).splitlines()
+    lines = subprocess.check_output(
+        [sys.executable, Path(__file__).parents[2] / "examples/ultrasound_bowl.py"], text=True
+    ).splitlines()
     assert [float(line.split()[-1]) for line in lines[1:]] == pytest.approx([1460, 1560], abs=3)
