@@ -11,7 +11,8 @@
 int main() {
   using namespace tomolith;
   const Device device = Device::open();
-  const Geometry geometry = Geometry::parallel(even_angles(60, std::numbers::pi), {.rows = 16, .columns = 128});
+  const Geometry geometry =
+      Geometry::parallel(even_angles(60, std::numbers::pi), {.rows = 16, .columns = 128});
   const Phantom phantom = make_phantom(PhantomKind::inserts, 55);
   const Array<float> projections(device, geometry.projection_shape());
   const Array<float> truth(device, geometry.volume().shape);
@@ -26,6 +27,7 @@ int main() {
   };
   const double before = error();
   sart(Projector(device, geometry), projections, volume, {.iterations = 5, .nonneg = true});
-  std::printf("On %s, FBP is %.1f%% off and SART %.1f%%.\n", device.info().name.c_str(), 100 * before, 100 * error());
+  std::printf("On %s, FBP is %.1f%% off and SART %.1f%%.\n", device.info().name.c_str(), 100 * before,
+              100 * error());
   return error() < before ? 0 : 1;
 }

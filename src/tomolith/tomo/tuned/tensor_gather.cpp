@@ -32,7 +32,7 @@ class TensorGatherer final : public Gatherer {
     const int share = static_cast<int>(divide_up(gather_.terms, divide_up(gather_.terms, most_terms)));
     const cuda::Queue queue = cuda::queue_of(device);
     const cuda::Current current(queue.index);
-    for (int first = 0; first < gather_.slices; first += tiling_.groups * cell_slices) {
+    for (int first = 0; first < gather_.slices; first += tiling_.used_groups * cell_slices) {
       Pass pass{gather_,
                 tiling_,
                 footprints_.data(),
@@ -41,7 +41,7 @@ class TensorGatherer final : public Gatherer {
                 packed,
                 peaks_.data(),
                 runs};
-      pass.gather.slices = std::min(tiling_.groups * cell_slices, gather_.slices - first);
+      pass.gather.slices = std::min(tiling_.used_groups * cell_slices, gather_.slices - first);
       cuda::check(cudaMemsetAsync(pass.peaks, 0, peaks_.bytes(), queue.stream));
       queue_packing(pass, queue.stream);
       for (; pass.first_term < gather_.terms; pass.first_term += share) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <utility>
 
 #include "tomolith/tomo/tuned/tensor_ptx.cuh"
 
@@ -210,8 +211,7 @@ __device__ __forceinline__ void weigh(std::uint32_t (&weights)[4], const Order& 
 /// While one stage's products run, the warp fetches the next one's orders. The count of instructions here
 /// sets the speed, so the first step, which is often the only one, stands apart from the loop.
 template <int groups>
-__device__ __forceinline__ void sum_stages(const Pass& pass, Shared ring, int warp,
-                                           float (&sums)[4 * groups]) {
+__device__ __forceinline__ void sum_stages(const Pass& pass, Shared ring, int warp, Sums<groups>& sums) {
   const int lane = threadIdx.x % 32;
   const float column = lane / 4, sample = lane % 4 * 2;
   Stage stage{ring}, last{~0U};
@@ -247,7 +247,7 @@ __device__ __forceinline__ void sum_stages(const Pass& pass, Shared ring, int wa
 
 /// Of each 8 slices, a lane holds the two from `2 (lane % 4)`.
 template <int groups>
-__device__ __forceinline__ void store_sums(const Pass& pass, Place place, const float (&sums)[4 * groups]) {
+__device__ __forceinline__ void store_sums(const Pass& pass, Place place, const Sums<groups>& sums) {
   const Gather& g = pass.gather;
   const int lane = threadIdx.x % 32;
 #pragma unroll
@@ -302,10 +302,10 @@ __global__ void __launch_bounds__(block_threads, 1)
   const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
   if (warp >= summing_warps) {
     shrink_registers<64>();  // All start with 96.
-    load_stages<groups>(pass, ring, block, warp - summing_warps);
+    load_stages<round_up(groups, 2)>(pass, ring, block, warp - summing_warps);
   } else {
     grow_registers<104>();
-    float sums[4 * groups] = {};
+    Sums<groups> sums = {};
     sum_stages<groups>(pass, ring, warp, sums);
     store_sums<groups>(pass, warp_place(pass.tiling, block, warp), sums);
   }
@@ -315,10 +315,9 @@ __global__ void __launch_bounds__(block_threads, 1)
 using TileKernel = void (*)(Pass);
 
 TileKernel kernel_for(const Tiling& tiling) {
-  constexpr std::array<TileKernel, 8> kernels{gather_tiles<2>,  gather_tiles<4>,  gather_tiles<6>,
-                                              gather_tiles<8>,  gather_tiles<10>, gather_tiles<12>,
-                                              gather_tiles<14>, gather_tiles<16>};
-  return kernels.at(tiling.groups / 2 - 1);
+  return [&]<int... less>(std::integer_sequence<int, less...>) {
+    return std::array<TileKernel, sizeof...(less)>{gather_tiles<less + 1>...}.at(tiling.used_groups - 1);
+  }(std::make_integer_sequence<int, 16>());
 }
 
 }  // namespace

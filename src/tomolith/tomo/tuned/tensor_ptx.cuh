@@ -6,11 +6,17 @@
 
 #include <cstdint>
 
+#include "tomolith/core/shape.hpp"
+#include "tomolith/tomo/tuned/tensor_wgmma.cuh"
+
 namespace tomolith::tensor {
 
 using Shared = std::uint32_t;
 /// Where the cells of a product start. Adding 1 moves it on by a cell.
 using Operand = std::uint32_t;
+/// A lane's sums. Groups are stored in pairs.
+template <int groups>
+using Sums = float[4 * round_up(groups, 2)];
 
 __device__ __forceinline__ Shared shared_address(const void* pointer) {
   return static_cast<Shared>(__cvta_generic_to_shared(pointer));
@@ -58,8 +64,6 @@ __device__ __forceinline__ void wait_for_copies() { asm volatile("cp.async.wait_
 #define TOMOLITH_SUMS8(s)                                                                           \
   "+f"((s)[0]), "+f"((s)[1]), "+f"((s)[2]), "+f"((s)[3]), "+f"((s)[4]), "+f"((s)[5]), "+f"((s)[6]), \
       "+f"((s)[7])
-#define TOMOLITH_SUMS32(s) \
-  TOMOLITH_SUMS8(s), TOMOLITH_SUMS8(s + 8), TOMOLITH_SUMS8(s + 16), TOMOLITH_SUMS8(s + 24)
 #define TOMOLITH_WEIGHTS(w) "r"((w)[0]), "r"((w)[1]), "r"((w)[2]), "r"((w)[3])
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -83,57 +87,14 @@ __device__ __forceinline__ void grow_registers() {
 /// samples.
 __device__ __forceinline__ Operand operand_at(Shared cells) { return cells >> 4 | 8U << 16; }
 
-/// Queues the products for `groups` groups, in as few instructions as their count allows.
-template <int groups>
-__device__ __forceinline__ void queue_products(float* sums, const std::uint32_t (&weights)[4], Operand cells,
-                                               int pitch) {
-  constexpr int taken = groups == 16 ? 16 : groups >= 8 ? 8 : groups >= 4 ? 4 : 2;
-  std::uint64_t descriptor;
-  asm("mov.b64 %0, {%1, %2};" : "=l"(descriptor) : "r"(cells), "r"(pitch));
-  if constexpr (taken == 16) {
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 "
-        "{%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"
-        "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,%32,%33,%34,%35,%36,%37,%38,%39,%40,"
-        "%41,"
-        "%42,%43,%44,%45,%46,%47,%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63}, "
-        "{%64,%65,%66,%67}, %68, 1, 1, 1, 1;"
-        : TOMOLITH_SUMS32(sums), TOMOLITH_SUMS32(sums + 32)
-        : TOMOLITH_WEIGHTS(weights), "l"(descriptor));
-  } else if constexpr (taken == 8) {
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 "
-        "{%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"
-        "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31}, {%32,%33,%34,%35}, %36, 1, 1, 1, "
-        "1;"
-        : TOMOLITH_SUMS32(sums)
-        : TOMOLITH_WEIGHTS(weights), "l"(descriptor));
-  } else if constexpr (taken == 4) {
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n32k16.f32.f16.f16 "
-        "{%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15}, "
-        "{%16,%17,%18,%19}, %20, 1, 1, 1, 1;"
-        : TOMOLITH_SUMS8(sums), TOMOLITH_SUMS8(sums + 8)
-        : TOMOLITH_WEIGHTS(weights), "l"(descriptor));
-  } else {
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n16k16.f32.f16.f16 {%0,%1,%2,%3,%4,%5,%6,%7}, {%8,%9,%10,%11}, %12, "
-        "1, 1, 1, 1;"
-        : TOMOLITH_SUMS8(sums)
-        : TOMOLITH_WEIGHTS(weights), "l"(descriptor));
-  }
-  if constexpr (groups > taken)
-    queue_products<groups - taken>(sums + 4 * taken, weights, cells + taken * pitch, pitch);
-}
-
 /// Starts `sums += weights[i] x cells[i]` for two terms. Each takes 16 cells in every group, and the groups
 /// are `pitch` cells apart. All four warps of a tile call this together.
 template <int groups>
-__device__ __forceinline__ void multiply(float (&sums)[4 * groups], const std::uint32_t (&weights)[2][4],
+__device__ __forceinline__ void multiply(Sums<groups>& sums, std::uint32_t (&weights)[2][4],
                                          const Operand (&cells)[2], int pitch) {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
-  queue_products<groups>(sums, weights[0], cells[0], pitch);
-  queue_products<groups>(sums, weights[1], cells[1], pitch);
+  queue_product<groups>(sums, weights[0], cells[0], pitch);
+  queue_product<groups>(sums, weights[1], cells[1], pitch);
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
@@ -156,12 +117,13 @@ __device__ __forceinline__ void grow_registers() {}
 __device__ __forceinline__ Operand operand_at(Shared cells) { return cells / 16; }
 
 template <int groups>
-__device__ __forceinline__ void multiply(float (&sums)[4 * groups], const std::uint32_t (&weights)[2][4],
+__device__ __forceinline__ void multiply(Sums<groups>& sums, std::uint32_t (&weights)[2][4],
                                          const Operand (&cells)[2], int pitch) {
+  constexpr int pairs = divide_up(groups, 2);
   const int lane = threadIdx.x % 32;
 #pragma unroll
-  for (int k = 0; k < groups; ++k) {
-    const int i = k / (groups / 2), group = k % (groups / 2) * 2;
+  for (int k = 0; k < 2 * pairs; ++k) {
+    const int i = k / pairs, group = k % pairs * 2;
     asm volatile(
         "{ .reg .b32 b<4>; ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {b0,b1,b2,b3}, [%12];"
         "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%8,%9,%10,%11}, {b0,b1}, "

@@ -113,7 +113,8 @@ std::optional<TiledPlan> tile(const GatherPlan& plan, int shared_bytes) {
   std::optional<Candidate> best;
   for (Index most = tensor_slices; most >= 2 * cell_slices; most /= 2) {
     const Index passes = divide_up(plan.gather.slices, most);
-    const int groups = static_cast<int>(round_up(divide_up(plan.gather.slices, passes * cell_slices), 2));
+    const int used = static_cast<int>(divide_up(plan.gather.slices, passes * cell_slices));
+    const int groups = static_cast<int>(round_up(used, 2));
     const int most_pitch =
         (shared_bytes / fewest_stages - header_bytes) / (stage_terms * groups * cell_bytes);
     const auto consider = [&](Candidate candidate) {
@@ -123,11 +124,11 @@ std::optional<TiledPlan> tile(const GatherPlan& plan, int shared_bytes) {
       if (tiling.pitch <= most_pitch && (!best || candidate.cost < best->cost)) best = std::move(candidate);
     };
     if (plan.gather.forward == 0) {
-      consider(tile_back(plan, {2, summing_warps / 2, groups, 0, 0}));
+      consider(tile_back(plan, {2, summing_warps / 2, used, groups, 0, 0}));
       continue;
     }
     for (int views = summing_warps; views > 0; views /= 2)
-      consider(tile_forward(plan, {1, views, groups, 0, 0}, most_pitch));
+      consider(tile_forward(plan, {1, views, used, groups, 0, 0}, most_pitch));
   }
   return best ? std::optional(std::move(best->tiled)) : std::nullopt;
 }

@@ -27,10 +27,11 @@ inline constexpr int barrier_bytes = 128;  ///< Two barriers, padded to keep the
 inline constexpr int header_bytes = barrier_bytes + stage_terms * summing_warps * order_bytes;
 
 struct Tiling {
-  int warp_rows;   ///< 2 backwards and 1 forwards.
-  int warps_down;  ///< Warps above each other in a block; the rest stand side by side.
-  int groups;      ///< In one pass; even.
-  int pitch;       ///< Cells that a stage holds for one term and group.
+  int warp_rows;    ///< 2 backwards and 1 forwards.
+  int warps_down;   ///< Warps above each other in a block; the rest stand side by side.
+  int used_groups;  ///< In one pass.
+  int groups;       ///< Those and perhaps an empty one, since they are stored in pairs.
+  int pitch;        ///< Cells that a stage holds for one term and group.
   int stages;
 
   constexpr int warp_columns() const { return 16 / warp_rows; }
