@@ -6,6 +6,7 @@
 #include "commands.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/core/version.hpp"
+#include "tomolith/tasks/resources.hpp"
 
 namespace tomolith::app {
 namespace {
@@ -16,15 +17,16 @@ constexpr int misuse = 2;
 /// The options that every command has.
 struct General {
   Arguments arguments;
+  ResourceOptions resources;  ///< So that a script can give them to any command.
   std::string config;
   bool json = false;
   bool quiet = false;
 
   void add_to(Command& command) {
     Options& options = command.options;
+    resources.declare(options);
     options.group("General");
-    if (command.output != nullptr)
-      options.add("overwrite", arguments.output.overwrite, codec::flag(), "Replace an existing output");
+    options.add("overwrite", arguments.output.overwrite, codec::flag(), "Replace an existing output");
     options.add("config", config, codec::text("FILE"), "Options as a JSON object, which flags override");
     options.add("json", json, codec::flag(), "Print the result as one JSON object");
     options.add("quiet", quiet, codec::flag(), "Print only warnings and errors");

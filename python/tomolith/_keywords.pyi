@@ -55,6 +55,7 @@ class Cgls(Memory, total=False):
 class Mlem(Memory, total=False):
     iterations: int | None
     subsets: int | None
+    nonneg: bool | None
     checkpoint: PathLike | None
     checkpoint_interval: float | None
 
@@ -70,6 +71,7 @@ class AsdPocs(Memory, total=False):
     r_max: float | None
     residual_tolerance: float | None
     tv_smoothing: float | None
+    nonneg: bool | None
     checkpoint: PathLike | None
     checkpoint_interval: float | None
 
@@ -147,6 +149,7 @@ class Ultrasound(TypedDict, total=False):
     weights: PathLike | None
     device: str | None
     threads: int | None
+    memory: int | str | None
 
 class Matrix(TypedDict, total=False):
     order: str | None

@@ -93,6 +93,24 @@ def test_a_failed_write_leaves_nothing_and_the_next_run_works(scan, output):
     assert run("recon", scan, output=output)["shape"] == [40, 65, 65]
 
 
+def test_a_volume_larger_than_the_budget_is_made_whole():
+    run("simulate", output="scan.h5", phantom="cylinder", columns=256, rows=256, views=64, device="cpu")
+    volume = recon("scan.h5", center=127.5, memory="64MiB", device="cpu")
+    assert volume[:, 128, 128] == pytest.approx(0.5 / (0.9 * 128), rel=0.01)
+
+
+@pytest.mark.slow
+def test_a_gpu_mostly_taken_by_others_still_does_the_job():
+    cupy = pytest.importorskip("cupy")
+    run("simulate", output="scan.h5", columns=1024, rows=128, device="cuda")
+    expected = recon("scan.h5", device="cuda")
+    taken = cupy.cuda.runtime.malloc(cupy.cuda.runtime.memGetInfo()[0] - (1200 << 20))
+    try:
+        assert np.linalg.norm(recon("scan.h5", device="cuda") - expected) < 5e-4 * np.linalg.norm(expected)
+    finally:
+        cupy.cuda.runtime.free(taken)
+
+
 def start_endless_run(scan, device, **streams):
     words = command("recon", scan, output="v.tif", method="sart", iterations=10**7, device=device)
     process = subprocess.Popen(

@@ -144,7 +144,7 @@ def test_a_start_a_support_a_truth_and_a_plot():
 
 
 def test_mlem_refuses_negative_line_integrals_but_takes_noisy_counts():
-    assert recon(few_views(1), center=64, method="mlem").min() == 0
+    assert recon(few_views(1), center=64, method="mlem", nonneg=True).min() == 0
     write_scan("signed.h5", -np.ones((9, 1, 9), "f4"), half_turn(9))
     assert "negative" in refusal(
         "recon", "signed.h5", output="v.npy", values="attenuation", center=4, method="mlem"
@@ -204,6 +204,7 @@ def test_solve_takes_complex_problems_and_names_what_does_not_fit():
         "solve", "a.npy", "short.npy", shape="3,4", output="y.npy"
     )
     assert "3 x 5" in refusal("solve", "a.npy", "b.npy", shape="3,5", output="y.npy")
+    assert "give --memory" in refusal("solve", "a.npy", "b.npy", shape="3,4", output="y.npy", memory="1KiB")
     assert "--shape" in refusal("solve", "a.npy", "b.npy", output="y.npy")
     assert "needs the data" in refusal("solve", "a.npy", shape="3,4", output="y.npy")
 

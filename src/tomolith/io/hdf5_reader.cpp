@@ -1,5 +1,6 @@
 // Finds the stack in an HDF5 file, and what Data Exchange (dxfile.readthedocs.io) keeps beside it.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hdf5.h>
 
 #include <algorithm>

@@ -3,6 +3,7 @@
 #include "tomolith/io/series.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <glob.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "tomolith/io/variable.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

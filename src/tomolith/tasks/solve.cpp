@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <future>
-
 #include "tomolith/core/error.hpp"
 #include "tomolith/core/stopwatch.hpp"
 #include "tomolith/io/matrices.hpp"
@@ -46,7 +44,7 @@ void SystemOptions::declare(Options& options) {
   options.group("Iterative methods");
   options.add("weights", weights, codec::text("FILE"),
               "For tv: each measurement's weight, such as 1 over its variance");
-  device.declare(options);
+  resources.declare(options);
 }
 
 Shape SystemOptions::checked_shape() const {
@@ -55,6 +53,12 @@ Shape SystemOptions::checked_shape() const {
   refuse_unused(files, method);
   if (!weights.empty() && method != Method::tv) throw InputError("--weights applies only to --method tv");
   return *shape;
+}
+
+void SystemOptions::require_room(const Device& device, Index rows, Index entries, Index number_bytes) const {
+  const VectorCounts counts = vector_counts(method);
+  resources.require(device, "solve",
+                    (counts.like_x * shape->size() + counts.like_b * rows + entries) * number_bytes);
 }
 
 void ColumnOptions::declare(Options& options) {
@@ -101,7 +105,7 @@ SolveReport solve(const std::filesystem::path& matrix_path, const std::filesyste
   SolveOptions used = validated(options);
   SolveReport report{{options.checked_shape()}};
   options.files.check_plot(output.overwrite);
-  std::future<Device> device = std::async(std::launch::async, Device::open, options.device);
+  const std::shared_future<Device> device = options.resources.open();
   const Numbers data = io::read_vector(data_path, options.data_dataset);
   Matrix matrix = io::read_matrix(matrix_path, options.dataset);
   report.timings.push_back({"read", clock.seconds()});
@@ -120,6 +124,10 @@ SolveReport solve(const std::filesystem::path& matrix_path, const std::filesyste
   } else {
     throw InputError("the problem is complex, and only .npy holds such a volume; end the output's name so");
   }
+  // A sparse entry is kept twice, with its place; a complex one takes four real ones.
+  const Index parts = data.is_complex || matrix.values.is_complex ? 2 : 1;
+  options.require_room(device.get(), matrix.rows, matrix.values.size * parts * (matrix.is_dense() ? 1 : 3),
+                       parts * size_of(options.dtype));
   const auto solver = options.dtype == DataType::float64 ? solve_as<double> : solve_as<float>;
   const Numbers x = solver(device.get(), std::move(matrix), data, options, report, monitor);
   if (writer) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tomolith/linalg/matrix_operator.hpp"
+#include "tomolith/tasks/resources.hpp"
 #include "tomolith/tasks/solver_files.hpp"
 #include "tomolith/tasks/stream.hpp"
 
@@ -13,11 +14,13 @@ struct SystemOptions {
   SolverOptions solver;
   SolverFiles files;
   std::string weights;
-  DeviceOptions device;
+  ResourceOptions resources;
 
   void declare(Options& options);
   /// Throws without a shape, or for an option that the method would ignore.
   Shape checked_shape() const;
+  /// A matrix and its vectors must lie on the device whole. Throws unless they fit the budget.
+  void require_room(const Device& device, Index rows, Index entries, Index number_bytes) const;
 };
 
 struct ColumnOptions {

@@ -65,6 +65,7 @@ Codec<Method> method_codec() {
                                 {"asd-pocs", Method::asd_pocs},
                                 {"tval3", Method::tval3},
                                 {"tv", Method::tv},
+                                {"fdk", Method::fbp},
                                 {"wbp", Method::fbp},
                                 {"osem", Method::mlem}});
 }
@@ -77,6 +78,7 @@ void SolverOptions::declare(Options& options, std::optional<Method> method) {
   if (uses(Method::cgls)) cgls.declare(options);
   if (uses(Method::mlem)) mlem.declare(options);
   if (uses(Method::asd_pocs)) asd_pocs.declare(options);
+  if (uses(Method::mlem) || uses(Method::asd_pocs)) declare_nonneg(options, nonneg);
   if (uses(Method::tval3)) tval3.declare(options);
   options.group("Iterative methods");
   options.add("checkpoint", checkpoint, codec::text("FILE"),

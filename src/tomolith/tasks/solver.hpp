@@ -23,6 +23,7 @@ struct SolverOptions {
   AsdPocsOptions asd_pocs;
   Tval3Options tval3;
   TvOptions tv;
+  bool nonneg = false;  ///< MLEM and ASD-POCS always are, and so take the option.
   std::string checkpoint;
   double checkpoint_interval = 300;  ///< Seconds.
 

@@ -1,6 +1,7 @@
 #include "tomolith/tasks/solver_files.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -87,7 +87,13 @@ UltrasoundResult reconstruct_paths(const io::PathTable& table, const UltrasoundO
   const double background = timed ? to_delays(paths, data, options, monitor) : options.background.value_or(0);
   if (!timed) data = excess_attenuations(paths, data, background);
 
-  const auto a = path_operator<float>(Device::open(options.device), paths, result.grid, options.precision);
+  // A path crosses about as many voxels as the volume is wide, and each is kept twice, in 4 or 6 bytes.
+  const Device device = Device::open(options.resources);
+  const Index entries =
+      std::ssize(paths) * std::max({result.grid.shape.z, result.grid.shape.y, result.grid.shape.x});
+  options.require_room(device, std::ssize(paths), entries * (options.precision == Precision::fast ? 2 : 3),
+                       sizeof(float));
+  const auto a = path_operator<float>(device, paths, result.grid, options.precision);
   result.report.timings.push_back({"trace", clock.seconds()});
   const Vector<float> x = solve_system<float>(*a, {data.begin(), data.end()}, used, result.report, monitor);
   timed ? to_sound_speed(x, background) : to_attenuation(x, background);
