@@ -27,3 +27,8 @@ dependencies:
   - libzip
   - nlohmann_json
   - tbb-devel
+  # What pkg-config needs to describe cairo.
+  - expat
+  - freetype
+  - xorg-xorgproto
+  - zlib

@@ -1,9 +1,10 @@
-# pkg-config names the serial HDF5, which needs no MPI. libtiff has error handlers per file since 4.5.
-pkg_search_module(hdf5 REQUIRED IMPORTED_TARGET GLOBAL hdf5-serial>=1.10.7 hdf5>=1.10.7)
+# conda-forge's HDF5 has no pkg-config file, without which matio's is of no use.
+find_package(HDF5 1.10.7 REQUIRED COMPONENTS C GLOBAL)
+find_library(MATIO_LIBRARY matio REQUIRED)
+# libtiff has error handlers per file since 4.5.
 pkg_check_modules(tiff REQUIRED IMPORTED_TARGET GLOBAL libtiff-4>=4.5)
 pkg_check_modules(png REQUIRED IMPORTED_TARGET GLOBAL libpng)
 pkg_check_modules(cairo REQUIRED IMPORTED_TARGET GLOBAL cairo)
-pkg_check_modules(matio REQUIRED IMPORTED_TARGET GLOBAL matio)
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET GLOBAL libzip)
 find_package(nlohmann_json REQUIRED)
 
@@ -17,5 +18,5 @@ tomolith_layer(io
     png.cpp
     tiff.cpp tiff_reader.cpp tiff_writer.cpp
   USES core
-  LINKS PkgConfig::hdf5 PkgConfig::tiff PkgConfig::png PkgConfig::cairo nlohmann_json::nlohmann_json Threads::Threads
-        PkgConfig::matio PkgConfig::zip)
+  LINKS HDF5::HDF5 PkgConfig::tiff PkgConfig::png PkgConfig::cairo nlohmann_json::nlohmann_json Threads::Threads
+        ${MATIO_LIBRARY} PkgConfig::zip)
