@@ -2,7 +2,7 @@
 // tv's work against its memory floor, and prints JSON.
 // Usage: tomolith_convergence radius=220 views=90 slices=4 photons=5000 device=cpu
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

@@ -1,7 +1,7 @@
 // Times one case through the C++ library and prints it as JSON. run.py gathers these into a table.
 // Usage: tomolith_bench case=back device=cuda slices=128 size=2048 views=2048
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numbers>

@@ -1,7 +1,7 @@
 // Times both products with the matrix of a bowl of transducers, and prints JSON. sparse.py adds the peers.
 // Usage: tomolith_bench_sparse device=cuda slices=96 size=128 emitters=1000 receivers=1600 save=FOLDER
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "tomolith/io/matrices.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <matio.h>
 
 #include <complex>

@@ -1,6 +1,6 @@
 #include "tomolith/compute/array.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

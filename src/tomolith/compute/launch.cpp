@@ -1,6 +1,6 @@
 #include "tomolith/compute/launch.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tomolith/compute/backend.hpp"
 #include "tomolith/core/error.hpp"

@@ -1,6 +1,6 @@
 #include "tomolith/compute/pool.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

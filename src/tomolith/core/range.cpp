@@ -1,6 +1,6 @@
 #include "tomolith/core/range.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tomolith/core/error.hpp"
 

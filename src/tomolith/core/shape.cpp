@@ -1,6 +1,6 @@
 #include "tomolith/core/shape.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tomolith/core/error.hpp"
 

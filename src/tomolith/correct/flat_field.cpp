@@ -1,6 +1,6 @@
 #include "tomolith/correct/flat_field.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/correct/flat_field.kernel.hpp"

@@ -1,6 +1,6 @@
 #include "tomolith/io/canvas.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>

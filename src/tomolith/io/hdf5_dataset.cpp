@@ -1,7 +1,7 @@
 // One dataset as a stack. The library admits one thread at a time, so it is asked only where the samples lie,
 // wherever they are stored plainly.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hdf5.h>
 
 #include <atomic>

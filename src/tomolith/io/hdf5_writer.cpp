@@ -1,6 +1,6 @@
 // The library writes a Data Exchange file with room for the samples, and closes it. They then go in without
 // its lock.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hdf5.h>
 
 #include <numbers>

@@ -1,5 +1,5 @@
 // NIST's Matrix Market format. Memory follows the entries that are there, never the count that is promised.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -2,7 +2,7 @@
 // than they go, limits the header to 10,000 bytes and allows no other keys in it.
 #include "tomolith/io/npy.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cstring>

@@ -1,5 +1,5 @@
 // Whole .npy arrays, alone or in the zip archives that numpy.savez and scipy.sparse.save_npz write.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zip.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "tomolith/io/reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

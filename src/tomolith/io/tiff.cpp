@@ -1,6 +1,6 @@
 #include "tomolith/io/tiff.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <tiffio.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // A TIFF is laid out as ImageJ expects it: the frames back to back, and the directories after them.
 // Every frame's place is then known at once, so that threads write in any order and straight from their
 // buffers.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <tiffio.h>
 

@@ -1,6 +1,6 @@
 #include "tomolith/linalg/matrix_operator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/linalg/dense_operator.hpp"

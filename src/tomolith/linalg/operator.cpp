@@ -1,6 +1,6 @@
 #include "tomolith/linalg/operator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tomolith/compute/kernel.hpp"
 #include "tomolith/core/error.hpp"

@@ -1,6 +1,6 @@
 #include "tomolith/linalg/vector.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

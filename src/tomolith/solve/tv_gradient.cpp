@@ -1,6 +1,6 @@
 #include "tomolith/solve/tv_gradient.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

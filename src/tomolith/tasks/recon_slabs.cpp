@@ -1,6 +1,6 @@
 #include "tomolith/tasks/recon_slabs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "tomolith/tasks/resources.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ranges>

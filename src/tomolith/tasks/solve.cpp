@@ -1,6 +1,6 @@
 #include "tomolith/tasks/solve.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/core/stopwatch.hpp"

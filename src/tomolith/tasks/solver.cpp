@@ -1,6 +1,6 @@
 #include "tomolith/tasks/solver.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "tomolith/tomo/entries.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tomolith/compute/host_memory.hpp"
 #include "tomolith/core/error.hpp"

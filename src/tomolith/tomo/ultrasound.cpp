@@ -1,6 +1,6 @@
 #include "tomolith/tomo/ultrasound.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <numbers>

@@ -1,7 +1,7 @@
 #include "tomolith/compute/backend.hpp"
 
 #include <fftw3.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

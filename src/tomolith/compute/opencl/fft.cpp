@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 // VkFFT's own includes come first, since it is included inside a namespace.
 #include <inttypes.h>
