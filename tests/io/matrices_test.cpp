@@ -211,6 +211,14 @@ TEST_F(Matrices, WritesComplexVolumes) {
   EXPECT_ERROR(io::read_vector(path), InputError, "value 1 of");
 }
 
+TEST_F(Matrices, RefusesPathsWhoseTitlesAreInAnotherOrder) {
+  const auto read = [&](const std::string& titles) { return io::read_paths(file(titles + "\n1,2,3,4,5\n")); };
+  for (const char* titles : {"ex,rx,ey,ry,t", "Time,X1,Y1,X2,Y2", "# y_tx x_tx y_rx x_rx tof"})
+    EXPECT_ERROR(read(titles), InputError, "are in another order");
+  for (const char* titles : {"tx_x,tx_y,rx_x,rx_y,delay", "x_tx y_tx x_rx y_rx t", "a,b,c,d,e"})
+    EXPECT_THAT(read(titles).values, ElementsAre(5)) << titles;
+}
+
 TEST_F(Matrices, ReadsPathsAsPeopleSaveThem) {
   for (const char* text :
        {"ex ey ez rx ry rz t\n1 2 3\t4 5 6  0.5 # first\n\n-1 -2 -3 -4 -5 -6 1e-3",

@@ -60,7 +60,7 @@ const Format* format_named(const Path& path) {
 }
 
 Contents open_file(const Path& path, const std::string& dataset) {
-  const Format& format = format_of(File(path));
+  const Format format = format_of(File(path));
   if (!dataset.empty() && !format.has_datasets) {
     throw InputError(fmt::format("{} is a {} file, which has no datasets; leave out --dataset", path.string(),
                                  format.name));

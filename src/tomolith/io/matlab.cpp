@@ -18,7 +18,9 @@ std::string& complaint() {
   return text;
 }
 
-void note_complaint(int level, char* message) {
+/// The message is const only in newer versions of matio.
+template <class Text>
+void note_complaint(int level, Text* message) {
   if (level <= (MATIO_LOG_LEVEL_CRITICAL) && complaint().empty()) complaint() = message;
 }
 

@@ -119,6 +119,30 @@ bool is_path_table(const Variable& variable) {
   return variable.extents.size() == 2 && (variable.extents[1] == 5 || variable.extents[1] == 7);
 }
 
+/// The axis in a title such as "emitter_x", "y1" or "z_rx", or a space.
+char axis_named(std::string_view title) {
+  char axis = ' ';
+  for (std::size_t i = 0; i < title.size(); ++i) {
+    const bool role = i > 0 && title[i] == 'x' && (title[i - 1] == 't' || title[i - 1] == 'r');
+    if (title[i] >= 'x' && title[i] <= 'z' && (axis == ' ' || !role)) axis = title[i];
+  }
+  return axis;
+}
+
+/// Columns are taken by position, so titles that name the axes in another order would be misread.
+void require_usual_order(const Path& path, std::string_view titles, Index columns) {
+  for (const std::string_view line : split(titles, "\n")) {
+    std::string axes;
+    const bool spaced = line.find_first_of(",;\t") == std::string_view::npos;
+    for (const std::string_view title : split(line, spaced ? " #%" : ",;\t")) axes += axis_named(title);
+    if (std::ssize(axes) == columns && std::ranges::count(axes, 'x') >= 2 &&
+        std::ranges::count(axes, 'y') >= 2 && !axes.starts_with(columns == 5 ? "xyxy" : "xyzxyz")) {
+      throw InputError(fmt::format("the titles of {}, '{}', are in another order than expected; {}",
+                                   path.string(), line, path_columns));
+    }
+  }
+}
+
 Variable parse_paths(const Path& path) {
   const TextList list(path, longest_text, "table of paths; give text such as CSV, or .npy, .npz or .mat");
   if (list.lines().empty())
@@ -139,6 +163,7 @@ Variable parse_paths(const Path& path) {
                                                                 : fmt::format("the first has {}", columns)));
     }
   }
+  require_usual_order(path, list.titles(), columns);
   return {"",
           {std::ssize(list.lines()), columns},
           {.storage = Storage::dense_rows, .values = Numbers::own(std::move(cells))}};
