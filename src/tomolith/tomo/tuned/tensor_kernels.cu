@@ -292,10 +292,13 @@ __global__ void __launch_bounds__(block_threads, 1)
   }
   __syncthreads();
   const Shared ring = __shfl_sync(~0U, shared_address(memory), 0);  // The shuffle keeps it in a register.
-  if (threadIdx.x < pass.tiling.stages) {
-    const Stage stage{ring + threadIdx.x * pass.stage_bytes};
-    init_barrier(stage.full(), 2 * 32);  // Each lane's copies, and its order.
-    init_barrier(stage.empty(), 32 * summing_warps);
+  // compute-sanitizer's synccheck loses count of barriers that several lanes start at once.
+  if (threadIdx.x == 0) {
+    for (int i = 0; i < pass.tiling.stages; ++i) {
+      const Stage stage{ring + i * pass.stage_bytes};
+      init_barrier(stage.full(), 2 * 32);  // Each lane's copies, and its order.
+      init_barrier(stage.empty(), 32 * summing_warps);
+    }
   }
   __syncthreads();
 
