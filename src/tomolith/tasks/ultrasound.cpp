@@ -46,7 +46,7 @@ double to_delays(std::span<const SoundPath> paths, std::vector<double>& values,
                  const UltrasoundOptions& options, Monitor& monitor) {
   for (double& time : values) time *= 1e3 * options.time_unit;
   const double typical = typical_speed(paths, values);
-  if (!(typical >= slowest_sound && typical <= fastest_sound)) {
+  if (std::isnan(typical) || typical < slowest_sound || typical > fastest_sound) {
     throw InputError(fmt::format(
         "the paths give a sound speed of {:.3g} m/s; check --length-unit and --time-unit", typical));
   }

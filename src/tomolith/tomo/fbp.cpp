@@ -71,9 +71,8 @@ Fbp::Fbp(const Device& device, const Geometry& geometry, const FbpOptions& optio
   const Geometry slices = geometry.with_rows_on_slices();
   const double radius = radius_of(geometry, options);
   const Geometry widened = ViewFilter::widened(slices, radius);
-  parts_.reset(
-      new Parts{device, geometry, widened, options.precision,
-                ViewFilter(device, slices, radius, options)});  // NOLINT(modernize-make-unique): an aggregate
+  // NOLINTNEXTLINE(modernize-make-unique): an aggregate.
+  parts_.reset(new Parts{device, geometry, widened, options.precision, {device, slices, radius, options}});
   GatherPlan plan = plan_interpolation(widened, view_weights(geometry));
   if (!options.no_mask) parts_->field = plan.gather.field = field_of(geometry.volume(), radius);
   parts_->back = make_gatherer(device, plan, options.precision);

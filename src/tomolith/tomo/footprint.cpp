@@ -35,7 +35,7 @@ Shadow place(const Grid& grid, const Pose& pose) {
   Shadow shadow{origin, direction.column_of({grid.voxel.x, 0, 0}), direction.column_of({0, grid.voxel.y, 0}),
                 0};
   shadow.voxel = std::hypot(shadow.step_x, shadow.step_y);
-  if (!(shadow.voxel <= widest_ratio && shadow.voxel >= 1 / widest_ratio)) {
+  if (std::isnan(shadow.voxel) || shadow.voxel > widest_ratio || shadow.voxel < 1 / widest_ratio) {
     throw InputError(
         fmt::format("a voxel is {:.3g} pixels wide, outside 1/{} to {}; check the voxel and pixel sizes",
                     shadow.voxel, widest_ratio, widest_ratio));

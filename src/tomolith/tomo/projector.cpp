@@ -117,6 +117,7 @@ std::vector<Operator::Subset> Projector::deal(Index count) const {
   for (Index place = 0; place < std::ssize(by_angle); ++place)
     lists[visits[place % count]].push_back(by_angle[place]);
   std::vector<Subset> subsets;
+  subsets.reserve(lists.size());
   for (const std::vector<Index>& views : lists) {
     subsets.push_back({relative(geometry_.take_views(views)), [views](const Vector<const float>& whole) {
                          const Vector<float> part =

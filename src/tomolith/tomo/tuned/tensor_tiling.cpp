@@ -54,10 +54,11 @@ int pitch_for(double window, const Gather& g) {
   return static_cast<int>(round_up(static_cast<Index>(loaded) + run_cells - 1, step_samples));
 }
 
+constexpr int block_tiles = summing_warps / tile_warps;
+
 /// Roughly the cycles of one block and term on an H100: the longer of its products and its loads.
 double cycles(double tile_window, double block_window, int groups) {
-  const double products =
-      summing_warps / tile_warps * std::ceil(tile_window / step_samples) * std::max(4 * groups, 24);
+  const double products = block_tiles * std::ceil(tile_window / step_samples) * std::max(4 * groups, 24);
   return std::max(products, block_window * groups * cell_bytes / 16);
 }
 
@@ -97,7 +98,7 @@ Candidate tile_forward(const GatherPlan& plan, Tiling tiling, int most_pitch) {
     const double usual_spread = bundle.spread / 3;
     const int tile_rows = std::min(tiling.warps_down, tile_warps);
     const double tile_window =
-        bundle.width * tiling.warps_down / tile_rows / (summing_warps / tile_warps) +
+        bundle.width * tiling.warps_down / tile_rows / block_tiles +
         usual_spread * (std::min(tile_rows, bundle.count) - 1) / std::max(bundle.count - 1, 1);
     result.cost +=
         divide_up(g.columns, tiling.block_columns()) *
