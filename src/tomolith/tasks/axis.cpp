@@ -76,6 +76,7 @@ Center search_center(const Sinograms& sinograms, const SelectionOptions& selecti
       search_in(sinograms, raw, {{(shape.y - count) / 2, (shape.y + count) / 2}}, cpu, monitor);
   if (middle.confidence >= Center::trusted || count == shape.y) return middle;
   std::vector<Range> spread;
+  spread.reserve(count);
   for (Index k = 0; k < count; ++k)
     spread.push_back({(2 * k + 1) * shape.y / (2 * count), (2 * k + 1) * shape.y / (2 * count) + 1});
   return std::ranges::max(middle, search_in(sinograms, raw, spread, cpu, monitor), {}, &Center::confidence);

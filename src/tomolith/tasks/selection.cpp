@@ -35,6 +35,7 @@ Selection::Selection(const SelectionOptions& options, Shape stack)
 
 std::vector<double> Selection::take(const std::vector<double>& per_view) const {
   std::vector<double> taken;
+  taken.reserve(views.size());
   for (const Index view : views) taken.push_back(per_view.at(view));
   return taken;
 }

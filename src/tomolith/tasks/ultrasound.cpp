@@ -28,6 +28,7 @@ std::vector<SoundPath> paths_of(const io::PathTable& table, const UltrasoundOpti
     return *options.length_unit * Vec3{p[0], p[1], p[2]};
   };
   std::vector<SoundPath> paths;
+  paths.reserve(table.values.size());
   for (std::size_t i = 0; i < table.values.size(); ++i)
     paths.push_back({point(table.emitters[i]), point(table.receivers[i])});
   return paths;
