@@ -37,10 +37,11 @@ def main() -> int:
     setup = (
         subprocess.check_output([*TIDY, "--version"]).split(b"Host")[0] + (ROOT / ".clang-tidy").read_bytes()
     )
+    ours = subprocess.check_output(["git", "ls-files", "*.cpp"], cwd=ROOT, text=True).splitlines()
     entries = [
         entry
         for entry in json.loads((BUILD / "compile_commands.json").read_text())
-        if entry["file"].endswith(".cpp") and not Path(entry["file"]).is_relative_to(BUILD)
+        if os.path.relpath(entry["file"], ROOT) in ours
     ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda entry: check(entry, setup), entries))
