@@ -1,7 +1,8 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-add_executable(tomolith commands.cpp console.cpp describe.cpp main.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tomolith ${sources})
 target_link_libraries(tomolith PRIVATE Tomolith::tomolith CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 # Nothing here is hot, and the header-only libraries compile several times faster so.
 target_compile_options(tomolith PRIVATE -O1)

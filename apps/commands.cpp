@@ -15,32 +15,6 @@
 namespace tomolith::app {
 namespace {
 
-/// `run(arguments, console, fields...)` gets one of each option struct, as the user set them.
-template <class... Fields, class Run>
-Command bind(Command command, Run run) {
-  const auto fields = std::make_shared<std::tuple<Fields...>>();
-  std::apply([&](auto&... each) { (each.declare(command.options), ...); }, *fields);
-  command.run = [fields, run](const Arguments& arguments, Console& console) {
-    return std::apply([&](const auto&... each) { return run(arguments, console, each...); }, *fields);
-  };
-  return command;
-}
-
-Result written(const Report& report, const Arguments& arguments, const Console& console) {
-  Result result{{{"output", arguments.output.path.string()},
-                 {"shape", {report.shape.z, report.shape.y, report.shape.x}},
-                 {"device", report.device}}};
-  std::vector<std::string> parts;
-  for (const Timing& timing : report.timings) {
-    result.json["timings"][timing.name] = timing.seconds;
-    parts.push_back(fmt::format("{} {}", timing.name, format_seconds(timing.seconds)));
-  }
-  result.summary = fmt::format("Wrote {}, {}, on {} in {}{}.", arguments.output.path.string(),
-                               to_string(report.shape), report.device, format_seconds(console.seconds()),
-                               parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", ")));
-  return result;
-}
-
 void add_summary(Result& result, const Summary& solver) {
   result.json["iterations"] = solver.residuals.size();
   result.json["residual"] = solver.residuals.back();
@@ -130,6 +104,21 @@ constexpr const char* scan = "An HDF5, TIFF or .npy file, a folder of images, or
 constexpr const char* stack = "A .tif, .h5 or .npy file, or a folder for one TIFF per frame";
 
 }  // namespace
+
+Result written(const Report& report, const Arguments& arguments, const Console& console) {
+  Result result{{{"output", arguments.output.path.string()},
+                 {"shape", {report.shape.z, report.shape.y, report.shape.x}},
+                 {"device", report.device}}};
+  std::vector<std::string> parts;
+  for (const Timing& timing : report.timings) {
+    result.json["timings"][timing.name] = timing.seconds;
+    parts.push_back(fmt::format("{} {}", timing.name, format_seconds(timing.seconds)));
+  }
+  result.summary = fmt::format("Wrote {}, {}, on {} in {}{}.", arguments.output.path.string(),
+                               to_string(report.shape), report.device, format_seconds(console.seconds()),
+                               parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", ")));
+  return result;
+}
 
 std::vector<Command> commands() {
   return {

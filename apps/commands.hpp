@@ -14,7 +14,7 @@ using Json = nlohmann::ordered_json;
 
 struct Arguments {
   std::filesystem::path input;
-  std::filesystem::path data;
+  std::filesystem::path data;  ///< The second positional argument.
   OutputOptions output;
 };
 
@@ -31,9 +31,24 @@ struct Command {
   const char* input;   ///< What its first positional argument is, or null.
   const char* output;  ///< What `-o` names, or null.
   const char* data;    ///< What its second positional argument is, or null.
-  Options options;     ///< Bound to fields that `run` keeps alive.
+  bool needs_output = true;
+  Options options;  ///< Bound to fields that `run` keeps alive.
   std::function<Result(const Arguments&, Console&)> run;
 };
+
+/// `run(arguments, console, fields...)` gets one of each option struct, as the user set them.
+template <class... Fields, class Run>
+Command bind(Command command, Run run) {
+  const auto fields = std::make_shared<std::tuple<Fields...>>();
+  std::apply([&](auto&... each) { (each.declare(command.options), ...); }, *fields);
+  command.run = [fields, run](const Arguments& arguments, Console& console) {
+    return std::apply([&](const auto&... each) { return run(arguments, console, each...); }, *fields);
+  };
+  return command;
+}
+
+/// The result of a command that wrote its output.
+Result written(const Report& report, const Arguments& arguments, const Console& console);
 
 std::vector<Command> commands();
 

@@ -88,8 +88,8 @@ void check_arguments(const CLI::App& parser, const Command& command, const Argum
   if (command.input != nullptr && arguments.input.empty())
     throw InputError(fmt::format("{} needs an input; {}", command.name, help));
   if (command.data != nullptr && arguments.data.empty())
-    throw InputError(fmt::format("{} needs the data after its matrix; {}", command.name, help));
-  if (command.output != nullptr && arguments.output.path.empty())
+    throw InputError(fmt::format("{} needs two inputs; {}", command.name, help));
+  if (command.output != nullptr && command.needs_output && arguments.output.path.empty())
     throw InputError(fmt::format("{} needs an output, as in -o FILE; {}", command.name, help));
   std::error_code missing;
   if (std::filesystem::equivalent(arguments.input, arguments.output.path, missing) ||

@@ -1,6 +1,7 @@
-add_executable(tomolith_bench kernels.cpp)
-add_executable(tomolith_bench_sparse sparse.cpp)
-add_executable(tomolith_convergence convergence.cpp)
-foreach(program tomolith_bench tomolith_bench_sparse tomolith_convergence)
-  target_link_libraries(${program} PRIVATE Tomolith::tomolith fmt::fmt)
+# NAME.cpp becomes the program tomolith_bench_NAME.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(tomolith_bench_${name} ${source})
+  target_link_libraries(tomolith_bench_${name} PRIVATE Tomolith::tomolith fmt::fmt)
 endforeach()

@@ -1,6 +1,6 @@
 // Counts the projections that `tv` and FISTA need to come within 1% of the minimiser, times the rest of
 // tv's work against its memory floor, and prints JSON.
-// Usage: tomolith_convergence radius=220 views=90 slices=4 photons=5000 device=cpu
+// Usage: tomolith_bench_convergence radius=220 views=90 slices=4 photons=5000 device=cpu
 
 #include <fmt/format.h>
 

@@ -75,7 +75,7 @@ def time_library(case: Case, device: str, precision: str) -> Row:
     settings = {"case": case.job, "device": device, "precision": precision}
     settings |= {name: getattr(case, name) for name in ("slices", "size", "views", "threads")}
     words = [f"{name}={value}" for name, value in settings.items()]
-    result = json.loads(subprocess.check_output([PROGRAM.with_name("tomolith_bench"), *words]))
+    result = json.loads(subprocess.check_output([PROGRAM.with_name("tomolith_bench_projectors"), *words]))
     row = Row(case, device, result["seconds"], result["error"], floor_of(case, device, precision))
     if case.job in ("back", "forward"):
         row.remark = f"{result['updates_per_second'] / 1e9:,.1f} GU/s"

@@ -1,9 +1,15 @@
-# tomolith_layer(NAME SOURCES files... [USES layers...] [LINKS libraries...])
+# tomolith_layer(NAME [USES layers...] [LINKS libraries...])
 #
-# One folder of src/tomolith as a library. Third-party libraries stay private to it.
+# One folder of src/tomolith as a library: its C++ and kernel files, except those in cuda/, opencl/ and tuned/,
+# which depend on the build. Third-party libraries stay private to it.
 function(tomolith_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LINKS")
-  add_library(tomolith_${name} STATIC ${arg_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  file(GLOB_RECURSE kernels CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.kernel)
+  list(FILTER sources EXCLUDE REGEX "^(cuda|opencl|tuned)/")
+  list(REMOVE_ITEM kernels site.kernel) # A part of the language that the others are written in.
+  add_library(tomolith_${name} STATIC ${sources})
+  tomolith_kernels(tomolith_${name} ${kernels})
   add_library(Tomolith::${name} ALIAS tomolith_${name})
   list(TRANSFORM arg_USES PREPEND Tomolith::)
   target_include_directories(tomolith_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)

@@ -3,9 +3,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN tomolith
-  bindings/bridge.cpp bindings/files.cpp bindings/geometry.cpp bindings/module.cpp bindings/operators.cpp
-  bindings/solvers.cpp)
+file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN tomolith ${sources})
 target_link_libraries(_core PRIVATE Tomolith::tomolith)
 # nanobind's own sources are compiled here too, and are not held to this project's warnings.
 get_directory_property(targets BUILDSYSTEM_TARGETS)

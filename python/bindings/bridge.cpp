@@ -100,4 +100,14 @@ void Watcher::raise_pending() {
   if (error_) std::rethrow_exception(error_);
 }
 
+nb::dict report_dict(const Report& report) {
+  nb::dict timings;
+  for (const Timing& timing : report.timings) timings[timing.name.c_str()] = timing.seconds;
+  nb::dict all;
+  all["shape"] = to_triple(report.shape);
+  all["device"] = report.device;
+  all["timings"] = timings;
+  return all;
+}
+
 }  // namespace tomolith::python

@@ -20,6 +20,7 @@
 #include "tomolith/core/data_type.hpp"
 #include "tomolith/core/monitor.hpp"
 #include "tomolith/core/stopwatch.hpp"
+#include "tomolith/tasks/stream.hpp"
 
 namespace tomolith::python {
 
@@ -137,6 +138,22 @@ class Watcher final : public Monitor {
   std::atomic<bool> satisfied_ = false;
   std::exception_ptr error_;
 };
+
+/// `work(monitor)` without the GIL.
+template <class Work>
+auto watched(nb::handle target, Work work) {
+  Watcher watcher(target);
+  return watcher.run([&] { return work(watcher); });
+}
+
+using Path = std::filesystem::path;
+
+/// Python's handle on a reader.
+struct Stack {
+  std::shared_ptr<const Reader> reader;
+};
+
+nb::dict report_dict(const Report& report);
 
 void bind_geometry(nb::module_& module);
 void bind_operators(nb::module_& module);

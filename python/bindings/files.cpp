@@ -10,14 +10,8 @@
 namespace tomolith::python {
 namespace {
 
-using Path = std::filesystem::path;
 using Bytes = nb::ndarray<std::uint8_t, nb::c_contig, nb::device::cpu>;
 using ConstBytes = nb::ndarray<const std::uint8_t, nb::c_contig, nb::device::cpu>;
-
-/// Python's handle on a reader.
-struct Stack {
-  std::shared_ptr<const Reader> reader;
-};
 
 std::optional<Stack> stack_of(const std::shared_ptr<const Reader>& reader) {
   return reader ? std::optional(Stack{reader}) : std::nullopt;
@@ -68,23 +62,6 @@ ScanOptions scan_options(const std::optional<Stack>& flats, const std::optional<
   if (flats) options.flat_frames = flats->reader;
   if (darks) options.dark_frames = darks->reader;
   return options;
-}
-
-nb::dict report_dict(const Report& report) {
-  nb::dict timings;
-  for (const Timing& timing : report.timings) timings[timing.name.c_str()] = timing.seconds;
-  nb::dict all;
-  all["shape"] = to_triple(report.shape);
-  all["device"] = report.device;
-  all["timings"] = timings;
-  return all;
-}
-
-/// `work(monitor)` without the GIL.
-template <class Work>
-auto watched(nb::handle target, Work work) {
-  Watcher watcher(target);
-  return watcher.run([&] { return work(watcher); });
 }
 
 ReconPlan plan_for(const Scan& scan, const Keywords& keywords, nb::handle target) {

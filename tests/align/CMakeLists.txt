@@ -1,1 +1,1 @@
-tomolith_tests(align SOURCES center_test.cpp confidence_test.cpp)
+tomolith_tests(align)

@@ -1,1 +1,1 @@
-tomolith_tests(compute SOURCES compute_test.cpp)
+tomolith_tests(compute)

@@ -1,1 +1,1 @@
-tomolith_tests(core SOURCES options_test.cpp)
+tomolith_tests(core)

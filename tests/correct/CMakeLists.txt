@@ -1,1 +1,1 @@
-tomolith_tests(correct SOURCES flat_field_test.cpp)
+tomolith_tests(correct)

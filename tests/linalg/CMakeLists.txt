@@ -1,1 +1,1 @@
-tomolith_tests(linalg SOURCES matrix_test.cpp)
+tomolith_tests(linalg)

@@ -1,1 +1,1 @@
-tomolith_tests(pipeline SOURCES graph_test.cpp)
+tomolith_tests(pipeline)

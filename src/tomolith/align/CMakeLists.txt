@@ -1,3 +1,1 @@
-tomolith_layer(align
-  SOURCES center.cpp kriging.cpp mirror.cpp octave.cpp opposite.cpp seam.cpp sinograms.cpp
-  USES compute)
+tomolith_layer(align USES solve tomo)

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <utility>
 
-#include "tomolith/align/opposite.hpp"
-#include "tomolith/align/seam.hpp"
+#include "tomolith/align/center/opposite.hpp"
+#include "tomolith/align/center/seam.hpp"
 #include "tomolith/core/error.hpp"
 
 namespace tomolith {

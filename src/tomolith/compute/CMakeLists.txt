@@ -1,14 +1,10 @@
 find_package(TBB REQUIRED)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3f)
 
-tomolith_layer(compute
-  SOURCES array.cpp device.cpp elementwise.cpp fft.cpp host_memory.cpp launch.cpp pool.cpp shared_library.cpp
-          staging.cpp cpu/backend.cpp cpu/threads.cpp
-  USES core
+tomolith_layer(compute USES core
   LINKS TBB::tbb PkgConfig::FFTW Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(tomolith_compute PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/src>)
 configure_file(build.hpp.in build.hpp)
-tomolith_kernels(tomolith_compute elementwise.kernel)
 
 if(TOMOLITH_HAS_CUDA)
   target_sources(tomolith_compute PRIVATE cuda/backend.cpp cuda/fft.cpp)

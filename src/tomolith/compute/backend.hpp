@@ -35,8 +35,8 @@ class Backend {
   virtual void* allocate(Index bytes) = 0;
   /// Queued work may still be using `memory`.
   virtual void release(void* memory) noexcept = 0;
-  /// Plain host memory, unless a back end has better.
-  virtual PinnedMemory allocate_pinned(Index bytes) { return allocate_shared_host(bytes); }
+  /// Null if that is refused.
+  virtual PinnedMemory allocate_pinned(Index /*bytes*/) { return nullptr; }
 
   /// `upload` and `download` return when they are done, and `copy` is queued.
   virtual void upload(const void* from, Address to, Index bytes) = 0;

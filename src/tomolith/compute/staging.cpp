@@ -33,6 +33,7 @@ void Staging::run(Shape bytes, Index threads, const std::function<void(Index, In
       if (const Index needed = frames * bytes.frame_size(); lane != nullptr && lane->bytes < needed) {
         if (!lane->queue) lane->queue = backend_.fork();
         lane->host = lane->queue->allocate_pinned(needed);
+        if (!lane->host) lane->host = allocate_shared_host(needed);  // Works too, only slower.
         lane->bytes = needed;
       }
       for (Index first = next.fetch_add(frames); first < bytes.z; first = next.fetch_add(frames)) {

@@ -10,13 +10,15 @@ enum class Values {
   transmission,  ///< The share of the beam that passed: only the logarithm.
   attenuation,   ///< Line integrals of attenuation.
   linear,        ///< Line integrals of any sign, such as phase or dark field.
+  tem,           ///< Electron micrographs: each view is normalised, and density stays dark.
 };
 
 inline Codec<Values> values_codec() {
   return codec::choice<Values>({{"counts", Values::counts},
                                 {"transmission", Values::transmission},
                                 {"attenuation", Values::attenuation},
-                                {"linear", Values::linear}});
+                                {"linear", Values::linear},
+                                {"tem", Values::tem}});
 }
 
 }  // namespace tomolith

@@ -1,2 +1,1 @@
-tomolith_layer(correct SOURCES flat_field.cpp USES compute)
-tomolith_kernels(tomolith_correct flat_field.kernel)
+tomolith_layer(correct USES compute)

@@ -8,15 +8,6 @@ pkg_check_modules(cairo REQUIRED IMPORTED_TARGET GLOBAL cairo)
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET GLOBAL libzip)
 find_package(nlohmann_json REQUIRED)
 
-tomolith_layer(io
-  SOURCES
-    angles.cpp canvas.cpp file.cpp format.cpp output.cpp picture.cpp plot.cpp
-    reader.cpp record.cpp samples.cpp scan.cpp series.cpp
-    hdf5.cpp hdf5_dataset.cpp hdf5_reader.cpp hdf5_writer.cpp
-    matlab.cpp matrices.cpp matrix_market.cpp npz.cpp text_list.cpp variable.cpp
-    npy.cpp
-    png.cpp
-    tiff.cpp tiff_reader.cpp tiff_writer.cpp
-  USES core
+tomolith_layer(io USES core
   LINKS HDF5::HDF5 PkgConfig::tiff PkgConfig::png PkgConfig::cairo nlohmann_json::nlohmann_json Threads::Threads
         ${MATIO_LIBRARY} PkgConfig::zip)

@@ -1,1 +1,1 @@
-tomolith_layer(pipeline SOURCES graph.cpp USES compute LINKS Threads::Threads)
+tomolith_layer(pipeline USES compute LINKS Threads::Threads)

@@ -29,7 +29,7 @@ void MlemOptions::declare(Options& options) {
 template <class T>
 Summary mlem(const BasicOperator<T>& a, const Input<T>& b, const std::type_identity_t<Vector<T>>& x,
              const MlemOptions& options, Monitor& monitor) {
-  const Index count = validated(options).subsets.value_or(std::min(default_subsets, a.most_subsets()));
+  const Index count = subset_count(a, validated(options).subsets);
   Progress<T> progress(a, b, x, options.iterations.value_or(std::max<Index>(3, divide_up(48, count))),
                        monitor);
   Subsets<T> subsets(a, b, count);

@@ -25,7 +25,7 @@ Vector<T> reciprocal(const Vector<T>& sums) {
 template <class T>
 Subsets<T>::Subsets(const BasicOperator<T>& a, const Input<T>& b, std::optional<Index> count) {
   if (a.is_complex()) throw InputError("this method needs real data; cgls and tval3 take complex");
-  for (const auto& subset : a.split(count.value_or(std::min(default_subsets, a.most_subsets())))) {
+  for (const auto& subset : a.split(subset_count(a, count))) {
     const Shape range = subset.rows->range();
     const auto same = std::ranges::find(parts_, range, [](const Part& part) { return part.scratch.shape(); });
     parts_.push_back({subset.rows, subset.take(b), same != parts_.end() ? same->scratch : b.like(range)});

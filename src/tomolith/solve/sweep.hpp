@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "tomolith/linalg/operator.hpp"
@@ -10,7 +11,7 @@ namespace tomolith {
 template <class T>
 class Subsets {
  public:
-  /// The default is 16, or as many as there can be. Throws for a complex operator.
+  /// Throws for a complex operator.
   Subsets(const BasicOperator<T>& a, const Input<T>& b, std::optional<Index> count);
 
   Index size() const { return std::ssize(parts_); }
@@ -40,6 +41,12 @@ class Subsets {
 };
 
 inline constexpr Index default_subsets = 16;
+
+/// `chosen`, or else the default or as many as there can be.
+template <class T>
+Index subset_count(const BasicOperator<T>& a, std::optional<Index> chosen) {
+  return chosen.value_or(std::min(default_subsets, a.most_subsets()));
+}
 /// Up to this many subsets keep their column weights. More would outgrow the problem, so those recompute
 /// them.
 inline constexpr Index most_kept_weights = 32;

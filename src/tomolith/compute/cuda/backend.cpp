@@ -60,14 +60,13 @@ class CudaBackend final : public Backend {
   }
 
   // Threads touch their own pages at once, whereas the driver would fault them in one buffer at a time.
-  // Where pinning is refused the memory still works, only slower.
   PinnedMemory allocate_pinned(Index bytes) override {
     const Current current(queue_.index);
-    PinnedMemory memory = allocate_shared_host(bytes);
+    const PinnedMemory memory = allocate_shared_host(bytes);
     std::memset(memory.get(), 0, bytes);
     if (cudaHostRegister(memory.get(), bytes, cudaHostRegisterDefault) != cudaSuccess) {
       cudaGetLastError();
-      return memory;
+      return nullptr;
     }
     return {memory.get(), [memory, index = queue_.index](std::byte* host) {
               const Current owner(index);

@@ -46,11 +46,11 @@ class OpenclBackend final : public Backend {
 
   PinnedMemory allocate_pinned(Index bytes) override {
     cl_mem buffer = clCreateBuffer(context_.context, CL_MEM_ALLOC_HOST_PTR, bytes, nullptr, nullptr);
-    if (buffer == nullptr) return allocate_shared_host(bytes);
+    if (buffer == nullptr) return nullptr;
     const std::shared_ptr<_cl_mem> owner(buffer, std::ref(clReleaseMemObject));
     void* host = clEnqueueMapBuffer(queue_.get(), buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0,
                                     nullptr, nullptr, nullptr);
-    if (host == nullptr) return allocate_shared_host(bytes);
+    if (host == nullptr) return nullptr;
     return {static_cast<std::byte*>(host), [owner, queue = queue_](std::byte* mapped) {
               clEnqueueUnmapMemObject(queue.get(), owner.get(), mapped, 0, nullptr, nullptr);
             }};

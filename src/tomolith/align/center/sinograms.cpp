@@ -1,4 +1,4 @@
-#include "tomolith/align/sinograms.hpp"
+#include "tomolith/align/center/sinograms.hpp"
 
 #include <algorithm>
 #include <array>

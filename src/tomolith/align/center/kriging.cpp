@@ -1,4 +1,4 @@
-#include "tomolith/align/kriging.hpp"
+#include "tomolith/align/center/kriging.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "tomolith/align/octave.hpp"
+#include "tomolith/align/center/octave.hpp"
 
 #include <algorithm>
 #include <cmath>

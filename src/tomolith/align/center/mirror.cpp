@@ -1,4 +1,4 @@
-#include "tomolith/align/mirror.hpp"
+#include "tomolith/align/center/mirror.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "tomolith/align/sinograms.hpp"
+#include "tomolith/align/center/sinograms.hpp"
 
 namespace tomolith::align {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "tomolith/align/octave.hpp"
+#include "tomolith/align/center/octave.hpp"
 
 namespace tomolith::align {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "tomolith/align/profiles.hpp"
+#include "tomolith/align/center/profiles.hpp"
 #include "tomolith/compute/array.hpp"
 #include "tomolith/core/monitor.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "tomolith/align/mirror.hpp"
-#include "tomolith/align/sinograms.hpp"
+#include "tomolith/align/center/mirror.hpp"
+#include "tomolith/align/center/sinograms.hpp"
 
 namespace tomolith::align {
 

@@ -1,5 +1,5 @@
 // Times one case through the C++ library and prints it as JSON. run.py gathers these into a table.
-// Usage: tomolith_bench case=back device=cuda slices=128 size=2048 views=2048
+// Usage: tomolith_bench_projectors case=back device=cuda slices=128 size=2048 views=2048
 
 #include <fmt/format.h>
 

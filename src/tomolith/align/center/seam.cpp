@@ -1,11 +1,11 @@
-#include "tomolith/align/seam.hpp"
+#include "tomolith/align/center/seam.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <numeric>
 
-#include "tomolith/align/kriging.hpp"
+#include "tomolith/align/center/kriging.hpp"
 
 namespace tomolith::align {
 namespace {

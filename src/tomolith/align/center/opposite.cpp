@@ -1,4 +1,4 @@
-#include "tomolith/align/opposite.hpp"
+#include "tomolith/align/center/opposite.hpp"
 
 #include <algorithm>
 #include <numbers>

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "tomolith/align/motion.hpp"
+
+namespace tomolith {
+
+struct Match {
+  Motion motion;
+  double score = 0;  ///< Pearson's coefficient over the pixels that both images cover.
+  /// The standard error of the shift along its worst direction, in pixels. Infinite if nothing fixes it.
+  double uncertainty = 0;
+};
+
+struct RefineOptions {
+  bool shift = true;
+  bool rotation = false;
+  Index most_steps = 8;
+  double tolerance = 0.005;  ///< The steps end once none moves a pixel further.
+};
+
+/// Improves the motions of `images` against `references`, of which there is one each or one for all, from
+/// within about a pixel. These are Gauss-Newton steps on the overlap (Lucas and Kanade, 1981), blind to
+/// gain and offset. `mask` is empty, or one frame of weights on the reference.
+std::vector<Match> refine_motions(const View<const float>& references, const View<const float>& images,
+                                  std::span<const Motion> starts, const RefineOptions& options = {},
+                                  const View<const float>& mask = {});
+
+}  // namespace tomolith
