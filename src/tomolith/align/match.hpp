@@ -20,6 +20,11 @@ struct RefineOptions {
   double tolerance = 0.005;  ///< The steps end once none moves a pixel further.
 };
 
+/// One Gauss-Newton step from rest: the small motions of `images` against `references`, and the scores as
+/// they are. `weights` is like `images`. Where nothing fixes the shift, the motion is none.
+std::vector<Match> compare_frames(const View<const float>& references, const View<const float>& images,
+                                  const View<const float>& weights, const RefineOptions& options = {});
+
 /// Improves the motions of `images` against `references`, of which there is one each or one for all, from
 /// within about a pixel. These are Gauss-Newton steps on the overlap (Lucas and Kanade, 1981), blind to
 /// gain and offset. `mask` is empty, or one frame of weights on the reference.
