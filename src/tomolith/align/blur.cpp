@@ -14,6 +14,9 @@ constexpr double widest = 1000;
 
 /// Out to at least three deviations.
 std::vector<dialect::Taps> passes(double sigma) {
+  if (std::isnan(sigma) || sigma < 0 || sigma > widest)
+    throw InputError(fmt::format("a blur is from 0 to {} pixels, not {}", widest, sigma));
+  if (sigma == 0) return {{.middle = 1, .first = 1}};
   const int count = static_cast<int>(std::ceil(3 * sigma / 4));
   const auto gauss = [&](int reach) { return std::exp(-0.5 * std::pow(reach / sigma, 2)); };
   double total = 1;
@@ -27,20 +30,17 @@ std::vector<dialect::Taps> passes(double sigma) {
 
 }  // namespace
 
-void blur(const View<const float>& in, double sigma, const View<float>& out) {
+void blur(const View<const float>& in, Point sigma, const View<float>& out) {
   require_shape("the blurred frames", out.shape(), in.shape());
-  if (std::isnan(sigma) || sigma <= 0 || sigma > widest)
-    throw InputError(fmt::format("a blur is above 0 and up to {} pixels, not {}", widest, sigma));
-
   const Device& device = out.device();
   const Shape shape = in.shape();
-  const std::vector<dialect::Taps> list = passes(sigma);
-  const Index margin = 4 * std::ssize(list);
+  const std::vector<dialect::Taps> across = passes(sigma.x);
+  const Index margin = 4 * std::ssize(across);
   const Array<float> padded(device, {shape.z, shape.y, shape.x + 2 * margin});
-  for (const dialect::Taps& taps : list)
+  for (const dialect::Taps& taps : passes(sigma.y))
     launch(device, kernels::blur_down, shape, padded, in, shape, margin, taps);
   launch(device, kernels::replicate_ends, {1, shape.z * shape.y, margin}, padded, shape.x, margin);
-  for (const dialect::Taps& taps : list)
+  for (const dialect::Taps& taps : across)
     launch(device, kernels::blur_across, shape, out, padded, shape, margin, taps);
 }
 

@@ -15,6 +15,7 @@ namespace tomolith {
 namespace {
 
 constexpr double unknown = std::numeric_limits<double>::infinity();
+constexpr Match hopeless{.uncertainty = unknown, .errors = {unknown, unknown}};
 /// Of the slopes' mean square. It leaves a direction that nothing fixes where it is.
 constexpr double damping = 1e-4;
 /// The linear model holds for about this many pixels.
@@ -49,7 +50,7 @@ Match match_of(std::span<const double> sums, Shape shape, const RefineOptions& o
   // Below this a variance is the rounding of its sums.
   constexpr double flat = 1e-6;
   const bool has_contrast = w > 0 && rr > flat * sums[3] && mm > flat * sums[4];
-  if (!has_contrast) return {.uncertainty = unknown};
+  if (!has_contrast) return hopeless;
   const double score = std::clamp(rm / std::sqrt(rr) / std::sqrt(mm), -1.0, 1.0);
 
   // The gain that the slopes see, for an image with less contrast than noise too.
@@ -69,18 +70,21 @@ Match match_of(std::span<const double> sums, Shape shape, const RefineOptions& o
   }
   const bool is_peak = score > 0 && xx + yy > 0 && determinant(matrix) > 0 &&
                        weakest(matrix[0][0], matrix[0][1], matrix[1][1]) > 0;
-  if (!is_peak) return {.score = score, .uncertainty = unknown};
+  const auto error = [&, least = damping * std::abs(xx + yy)](double slopes, double curvature) {
+    const double noise = mm * (1 - score * score) / w;
+    return curvature > least ? std::sqrt(noise * std::max(slopes, 0.0)) / curvature : unknown;
+  };
+  const auto [gxx, gxy, gyy] = three(21);
+  const Point errors{error(gxx, xx), error(gyy, yy)};
+  if (!is_peak) return {{}, score, unknown, errors};
 
   const Triple step{solved(matrix, right, 0), solved(matrix, right, 1), solved(matrix, right, 2)};
   const double share = std::min(1.0, longest_step / std::hypot(step[0], step[1], step[2]));
-  const double noise = mm * (1 - score * score) / w;
-  const auto [gxx, gxy, gyy] = three(21);
-  const double curvature = shape.y > 1 ? weakest(xx, xy, yy) : xx;
-  const double slopes = shape.y > 1 ? weakest(gxx, gxy, gyy) : gxx;
-  const bool is_fixed = curvature > damping * (xx + yy);
+
   return {{share * step[0] * units[0], share * step[1] * units[1], share * step[2] * units[2]},
           score,
-          is_fixed ? std::sqrt(noise * std::max(slopes, 0.0)) / curvature : unknown};
+          shape.y > 1 ? error(weakest(gxx, gxy, gyy), weakest(xx, xy, yy)) : errors.x,
+          errors};
 }
 
 }  // namespace
@@ -91,7 +95,7 @@ std::vector<Match> compare_frames(const View<const float>& references, const Vie
   require_shape("the references", references.shape(),
                 {references.shape().z == 1 ? 1 : shape.z, shape.y, shape.x});
   require_shape("the weights", weights.shape(), shape);
-  std::vector<Match> matches(shape.z, {.uncertainty = unknown});
+  std::vector<Match> matches(shape.z, hopeless);
   if (shape.x < 3 || shape.size() == 0) return matches;
   const Shape bands{shape.z, divide_up(shape.y, dialect::match_rows), shape.x - 2};
   const Array<float> parts(images.device(), {shape.z * dialect::match_sums, bands.y, bands.x});
@@ -129,7 +133,7 @@ std::vector<Match> refine_motions(const View<const float>& references, const Vie
     for (Index k = 0; k < shape.z; ++k) {
       if (settled[k]) continue;
       const Motion& small = steps[k].motion;
-      matches[k] = {matches[k].motion * small, steps[k].score, steps[k].uncertainty};
+      matches[k] = {matches[k].motion * small, steps[k].score, steps[k].uncertainty, steps[k].errors};
       settled[k] = std::hypot(small.x, small.y, radius * small.angle) < options.tolerance;
     }
   }

@@ -11,6 +11,8 @@ struct Match {
   double score = 0;  ///< Pearson's coefficient over the pixels that both images cover.
   /// The standard error of the shift along its worst direction, in pixels. Infinite if nothing fixes it.
   double uncertainty = 0;
+  Point errors;  ///< The same along x and along y, each with the other known. Only Gauss-Newton steps give
+                 ///< them.
 };
 
 struct RefineOptions {
