@@ -1,6 +1,7 @@
 #include "describe.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numbers>
@@ -44,7 +45,10 @@ void describe_projections(const Scan& scan, Result& result) {
   const auto add = [&](const char* name, const char* key, Json value, const std::string& text) {
     const auto source = std::ranges::find(scan.sources, name, &std::pair<std::string, std::string>::first);
     if (key != nullptr) result.json[key] = std::move(value);
-    result.text += line(name, text, source != scan.sources.end() ? source->second : "");
+    // Only the last word of a long name fits its column.
+    const std::string_view whole = name;
+    result.text += line(whole.size() > 12 ? whole.substr(whole.rfind(' ') + 1) : whole, text,
+                        source != scan.sources.end() ? source->second : "");
   };
   add("projections", nullptr, {}, stack_text(*scan.projections));
   for (const auto& [name, frames] : {std::pair{"flats", scan.flats}, {"darks", scan.darks}}) {
@@ -68,6 +72,22 @@ void describe_projections(const Scan& scan, Result& result) {
       known.pixel_size ? format_length(*known.pixel_size) : "unknown; values will be per pixel");
   add("center", "center", known.center ? Json(*known.center) : Json(),
       known.center ? fmt::format("{:.6g}", *known.center) : "unknown; it will be searched for");
+  result.json["axis_angle"] = result.json["acquisition_order"] = result.json["prior_doses"] = Json();
+  if (known.axis_angle) {
+    add("axis angle", "axis_angle", *known.axis_angle / degree,
+        fmt::format("{:.6g} degrees", *known.axis_angle / degree));
+  } else if (known.values == Values::tem) {
+    add("axis angle", nullptr, {}, "unknown; give --axis-angle");
+  }
+  if (const auto& order = known.acquisition_order; !order.empty()) {
+    const std::span first = std::span(order).first(std::min<std::size_t>(order.size(), 6));
+    add("acquisition order", "acquisition_order", order,
+        fmt::format("{}{}", fmt::join(first, ", "), first.size() < order.size() ? ", ..." : ""));
+  }
+  if (const auto& doses = known.prior_doses; !doses.empty()) {
+    add("prior doses", "prior_doses", doses,
+        fmt::format("{:.4g} to {:.4g} electrons/A^2", std::ranges::min(doses), std::ranges::max(doses)));
+  }
   for (const auto& [name, source] : scan.sources) result.json["sources"][name] = source;
   result.json["notes"] = scan.notes;
 }

@@ -106,7 +106,7 @@ std::string StoredAngles::doubt() const {
 std::vector<double> StoredAngles::radians() const {
   std::vector<double> angles = values;
   if (!in_radians()) {
-    for (double& angle : angles) angle *= pi / 180;
+    for (double& angle : angles) angle *= one_degree;
   }
   return angles;
 }
@@ -116,7 +116,8 @@ StoredAngles read_angles(const Path& path) {
   const TextList list(path, Index{1} << 26,
                       "list of angles; give text with one angle per line, or an .npy file",
                       [](std::string_view word) { return !unit_named(word).empty(); });
-  return {parse_list(path, list), unit_in(list.text()), path};
+  const std::string unit = unit_in(list.text());
+  return {parse_list(path, list), unit.empty() && is_tilt_list(path) ? "degrees" : unit, path};
 }
 
 }  // namespace tomolith::io

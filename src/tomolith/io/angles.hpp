@@ -1,11 +1,14 @@
 #pragma once
 
+#include <numbers>
 #include <string>
 #include <vector>
 
 #include "tomolith/io/file.hpp"
 
 namespace tomolith::io {
+
+inline constexpr double one_degree = std::numbers::pi / 180;
 
 /// Angles as a file has them.
 struct StoredAngles {
@@ -19,6 +22,11 @@ struct StoredAngles {
   std::string doubt() const;
   std::vector<double> radians() const;
 };
+
+/// Whether it has the name of IMOD's lists of tilt angles.
+inline bool is_tilt_list(const Path& path) {
+  return extension_of(path) == ".tlt" || extension_of(path) == ".rawtlt";
+}
 
 /// Reads a list of angles as text or .npy.
 StoredAngles read_angles(const Path& path);

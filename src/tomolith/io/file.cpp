@@ -118,4 +118,9 @@ std::string lower_case(std::string text) {
 
 std::string extension_of(const Path& path) { return lower_case(path.extension()); }
 
+Path unpacked_name(Path path) {
+  if (extension_of(path) == ".gz" || extension_of(path) == ".bz2") path.replace_extension();
+  return path;
+}
+
 }  // namespace tomolith::io

@@ -50,5 +50,7 @@ void require_allowed_size(const Path& name, Index bytes);
 std::string lower_case(std::string text);
 /// In lower case, with its dot.
 std::string extension_of(const Path& path);
+/// Without a final .gz or .bz2.
+Path unpacked_name(Path path);
 
 }  // namespace tomolith::io

@@ -16,9 +16,10 @@ Format tiff_format();
 Format png_format();
 Format hdf5_format();
 Format npy_format();
+Format mrc_format();
 
 std::span<const Format> formats() {
-  static const std::array all{tiff_format(), png_format(), hdf5_format(), npy_format()};
+  static const std::array all{tiff_format(), png_format(), hdf5_format(), npy_format(), mrc_format()};
   return all;
 }
 
@@ -38,6 +39,9 @@ const Format& format_of(const File& file) {
   for (const Format& format : formats()) {
     if (std::ranges::any_of(format.signatures, [&](auto mark) { return start.starts_with(mark); }))
       return format;
+  }
+  for (const Format& format : formats()) {
+    if (format.recognises != nullptr && format.recognises(file)) return format;
   }
   if (const Format* format = format_named(file.name())) return *format;
   throw FileError(fmt::format("{} is in no format that can be read; convert it to one of {}",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <map>
 
@@ -18,8 +19,19 @@ struct Contents {
   std::function<SharedReader()> darks;
   /// The angles as another program stored them, for a scan to check. Unset for those of the stack's metadata.
   std::optional<StoredAngles> angles;
-  /// The field that "pixel size" or "center" came from, if it is not our own record.
+  /// The field that "pixel size", "center" and so on came from, if it is not our own record.
   std::map<std::string, std::string> sources;
+  /// The pixel size of what calls itself a volume, should it come with angles. MRC has one cell for both.
+  std::optional<double> cell_width;
+  /// Its angles are those that an electron microscope's stage reported.
+  bool from_microscope = false;
+  /// IMOD reverses its rows.
+  bool upside_down = false;
+
+  /// For IMOD's axis angle. Reversed rows show the specimen from its other side, with the same handedness.
+  double axis_in_file_order(double angle) const {
+    return upside_down ? std::remainder(std::numbers::pi - angle, 2 * std::numbers::pi) : angle;
+  }
 };
 
 /// A kind of file. Each is defined in a source file of its own and listed in `formats()`.
@@ -31,6 +43,7 @@ struct Format {
   std::unique_ptr<Writer> (*create)(const Path& path, const StackInfo& info, const WriterOptions& options);
   bool has_datasets = false;
   bool holds_flats = false;
+  bool (*recognises)(const File& file) = nullptr;  ///< For a format without a signature at its start.
 };
 
 std::span<const Format> formats();

@@ -4,6 +4,7 @@
 #include <hdf5.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "tomolith/core/error.hpp"
@@ -112,7 +113,7 @@ SharedReader in_view_order(const Handle& dataset, const std::string& name, Heade
 }
 
 /// What `create_exchange` records, and the voxel size that Fiji and ilastik do.
-Metadata read_attributes(Id dataset, const Path& path) {
+Metadata read_attributes(Id file, Id dataset, const Path& path) {
   const auto scalar = [&](const char* name) {
     const std::vector<double> values = number_attribute(dataset, name);
     return values.size() == 1 ? std::optional(values[0]) : std::nullopt;
@@ -127,6 +128,10 @@ Metadata read_attributes(Id dataset, const Path& path) {
       metadata.voxel_size = {size[0], size[1], size[2]};
     metadata.pixel_size = scalar("pixel_size_mm");
     metadata.center = scalar("center");
+    metadata.axis_angle = scalar("axis_angle_rad");
+    for (const double place : read_numbers(file, "/exchange/acquisition_order"))
+      metadata.acquisition_order.push_back(std::llround(place));
+    metadata.prior_doses = read_numbers(file, "/exchange/prior_doses");
     if (const std::string values = first_text(dataset, "values"); !values.empty())
       metadata.values = values_codec().parse(values);
     const std::vector<std::string> settings = text_attribute(dataset, "settings");
@@ -197,7 +202,7 @@ Contents open_exchange(const Path& path, const std::string& dataset) {
   const std::string name = choose_dataset(file, path, dataset);
   const Handle data = open_dataset(file, name);
   Header header = describe_dataset(data, name);
-  header.info.metadata = read_attributes(data, path);
+  header.info.metadata = read_attributes(file, data, path);
   Contents contents;
   read_geometry(file, header, contents);
   note_image_keys(file, header);

@@ -93,6 +93,13 @@ void write_metadata(const Skeleton& file, Id data, const Metadata& metadata) {
     file.attribute(data, "pixel_size_mm", H5T_NATIVE_DOUBLE, {}, &*metadata.pixel_size);
   if (metadata.center) file.attribute(data, "center", H5T_NATIVE_DOUBLE, {}, &*metadata.center);
   if (metadata.values) file.text(data, "values", values_codec().format(*metadata.values));
+  if (metadata.axis_angle)
+    file.attribute(data, "axis_angle_rad", H5T_NATIVE_DOUBLE, {}, &*metadata.axis_angle);
+  // An attribute holds only 64 KiB.
+  if (const auto& order = metadata.acquisition_order; !order.empty())
+    file.dataset("/exchange/acquisition_order", H5T_NATIVE_INT64, {order.size()}, order.data());
+  if (const auto& doses = metadata.prior_doses; !doses.empty())
+    file.dataset("/exchange/prior_doses", H5T_NATIVE_DOUBLE, {doses.size()}, doses.data());
   if (!metadata.settings.empty()) {
     std::vector<const char*> table;
     for (const auto& [name, value] : metadata.settings)
@@ -141,7 +148,8 @@ void copy_frames(const Reader& frames, const File& file, Index offset) {
 std::unique_ptr<Writer> create_exchange(const Path& path, const StackInfo& info,
                                         const WriterOptions& options) {
   // Generous, since the library's own writes would meet a limit on file size with a signal.
-  Index other_bytes = (1 << 15) + 8 * std::ssize(info.metadata.angles);
+  Index other_bytes = 1 << 15;
+  each_view_list([&](const auto& list) { other_bytes += 8 * std::ssize(list); }, info.metadata);
   for (const auto& [name, value] : info.metadata.settings)
     other_bytes += 2 * (std::ssize(name) + std::ssize(value) + 96);
   for (const SharedReader& frames : {options.flats, options.darks}) {

@@ -29,6 +29,11 @@ Metadata parse(const Path& name, const Json& record) {
   if (record.contains("angles_rad")) {
     for (const Json& angle : record["angles_rad"]) metadata.angles.push_back(number(angle));
   }
+  if (record.contains("axis_angle_rad")) metadata.axis_angle = number(record["axis_angle_rad"]);
+  if (record.contains("acquisition_order")) record["acquisition_order"].get_to(metadata.acquisition_order);
+  if (record.contains("prior_doses")) {
+    for (const Json& dose : record["prior_doses"]) metadata.prior_doses.push_back(number(dose));
+  }
   if (record.contains("settings")) record["settings"].get_to(metadata.settings);
   drop_placeholders(metadata);
   return metadata;
@@ -51,6 +56,9 @@ std::string to_record(const Metadata& metadata) {
   if (metadata.center) record["center"] = *metadata.center;
   if (metadata.values) record["values"] = values_codec().format(*metadata.values);
   if (!metadata.angles.empty()) record["angles_rad"] = metadata.angles;
+  if (metadata.axis_angle) record["axis_angle_rad"] = *metadata.axis_angle;
+  if (!metadata.acquisition_order.empty()) record["acquisition_order"] = metadata.acquisition_order;
+  if (!metadata.prior_doses.empty()) record["prior_doses"] = metadata.prior_doses;
   if (!metadata.settings.empty()) record["settings"] = metadata.settings;
   // Readers of ImageJ's description search it for "name=", so no setting may look like that.
   std::string text;
@@ -78,7 +86,7 @@ std::optional<double> millimetres_per(std::string_view unit) {
   if (word.starts_with("millimet")) return 1;
   if (word.starts_with("centimet")) return 10;
   if (word.starts_with("met")) return 1e3;
-  if (word.starts_with("angstrom") || word == "\\u00c5") return 1e-7;
+  if (word.starts_with("angstrom") || word == "\\u00c5") return angstrom;
   try {
     return codec::length().parse(fmt::format("1 {}", unit));
   } catch (const InputError&) {
@@ -92,6 +100,11 @@ void drop_placeholders(Metadata& metadata) {
     metadata.voxel_size.reset();
   if (metadata.pixel_size && !is_length(*metadata.pixel_size)) metadata.pixel_size.reset();
   if (metadata.center && !std::isfinite(*metadata.center)) metadata.center.reset();
+  if (metadata.axis_angle && !std::isfinite(*metadata.axis_angle)) metadata.axis_angle.reset();
+  if (!std::ranges::all_of(metadata.prior_doses, [&](double dose) { return dose == 0 || is_length(dose); }))
+    metadata.prior_doses.clear();
+  if (std::ranges::any_of(metadata.acquisition_order, [](Index place) { return place < 0; }))
+    metadata.acquisition_order.clear();
 }
 
 }  // namespace tomolith::io

@@ -8,6 +8,8 @@ namespace tomolith::io {
 /// The version of what files record. It grows only when a field changes its meaning.
 inline constexpr int record_version = 1;
 
+inline constexpr double angstrom = 1e-7;  ///< In millimetres.
+
 /// Throws for a record that a later release wrote.
 void require_known_version(const Path& name, double version);
 
@@ -18,7 +20,7 @@ Metadata from_record(const Path& name, std::string_view text);
 /// Millimetres per `unit` as files spell it, such as "microns". Nothing for "pixel" or an unknown word.
 std::optional<double> millimetres_per(std::string_view unit);
 
-/// Drops the sizes and the centre that cannot be real, such as the 0 that stands for an unset field.
+/// Drops the values that cannot be real, such as the 0 that stands for an unset field.
 void drop_placeholders(Metadata& metadata);
 
 }  // namespace tomolith::io

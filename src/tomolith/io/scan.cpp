@@ -7,6 +7,7 @@
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/series.hpp"
+#include "tomolith/io/side_files.hpp"
 
 namespace tomolith {
 namespace {
@@ -153,12 +154,14 @@ void spread_angles(double arc, bool endpoint, Scan& scan) {
 }
 
 void settle_angles(const ScanOptions& options, const std::optional<io::StoredAngles>& listed,
-                   const io::Contents& contents, Scan& scan) {
+                   const io::Contents& contents, const io::SideFiles& beside, Scan& scan) {
   std::vector<double> recorded = std::exchange(scan.metadata.angles, {});
   if (listed) {
     use_angles(*listed, true, scan);
   } else if (options.arc) {
     spread_angles(*options.arc, options.endpoint, scan);
+  } else if (const auto found = beside.angles(scan)) {
+    use_angles(*found, false, scan);
   } else if (contents.angles) {
     use_angles(*contents.angles, false, scan);
   } else if (!recorded.empty()) {
@@ -166,11 +169,33 @@ void settle_angles(const ScanOptions& options, const std::optional<io::StoredAng
   }
 }
 
-void settle_the_rest(const ScanOptions& options, const io::Contents& contents, Scan& scan) {
+void settle_the_rest(const ScanOptions& options, const io::Contents& contents, const io::SideFiles& beside,
+                     Scan& scan) {
   Metadata& metadata = scan.metadata;
+  std::map<std::string, std::string> sources = contents.sources;
   const auto source_of = [&](const char* field) {
-    return contents.sources.contains(field) ? contents.sources.at(field) : "the file's metadata";
+    return sources.contains(field) ? sources.at(field) : "the file's metadata";
   };
+  if (contents.cell_width && !metadata.angles.empty()) {
+    metadata.pixel_size = contents.cell_width;
+    metadata.voxel_size.reset();
+  }
+  beside.complete(scan, sources);
+  const auto settle_list = [&](auto& list, const char* field) {
+    const Index views = scan.projections->info().shape.z;
+    if (std::ssize(list) == views) {
+      scan.sources.emplace_back(field, source_of(field));
+    } else if (!list.empty()) {
+      scan.notes.push_back(
+          fmt::format("the {}: {} entries for {} views, so none is used", field, list.size(), views));
+      list.clear();
+    }
+  };
+  settle_list(metadata.acquisition_order, "acquisition order");
+  settle_list(metadata.prior_doses, "prior doses");
+  if (options.axis_angle) metadata.axis_angle = options.axis_angle;
+  if (metadata.axis_angle)
+    scan.sources.emplace_back("axis angle", options.axis_angle ? "--axis-angle" : source_of("axis angle"));
   if (options.pixel_size) metadata.pixel_size = options.pixel_size;
   if (metadata.pixel_size) {
     scan.sources.emplace_back("pixel size", options.pixel_size ? "--pixel-size" : source_of("pixel size"));
@@ -182,6 +207,9 @@ void settle_the_rest(const ScanOptions& options, const io::Contents& contents, S
                                         : metadata.values ? source_of("values")
                                                           : "the flats");
     metadata.values = metadata.values.value_or(Values::counts);
+  } else if (!beside.evidence().empty()) {
+    scan.sources.emplace_back("values", beside.evidence());
+    metadata.values = Values::tem;
   }
 }
 
@@ -193,11 +221,12 @@ void require_consistent(const ScanOptions& options) {
   validated(options);
 }
 
-Scan assemble(const io::Contents& contents, const Reference& flats, const Reference& darks,
-              const ScanOptions& options) {
+Scan assemble(const io::Path& path, const io::Contents& contents, const Reference& flats,
+              const Reference& darks, const ScanOptions& options) {
   std::optional<io::StoredAngles> listed;
-  if (!options.angles.empty()) listed = io::read_angles(options.angles);
+  if (!options.angles.empty() && !io::is_mdoc(options.angles)) listed = io::read_angles(options.angles);
   if (!options.angle_list.empty()) listed = {options.angle_list, "radians", "the list of angles", true};
+  const io::SideFiles beside(path, contents, options);
 
   Scan scan{.stack = contents.stack,
             .projections = contents.stack,
@@ -205,15 +234,18 @@ Scan assemble(const io::Contents& contents, const Reference& flats, const Refere
             .notes = contents.stack->notes()};
   const Shape shape = contents.stack->info().shape;
   // Only its having exactly one angle tells a scan of one view from a sinogram.
-  if (shape.z == 1 && shape.y > 1 && (listed ? listed->values : scan.metadata.angles).size() != 1) {
+  const Index angles = listed               ? std::ssize(listed->values)
+                       : beside.views() > 0 ? beside.views()
+                                            : std::ssize(scan.metadata.angles);
+  if (shape.z == 1 && shape.y > 1 && angles != 1) {
     scan.projections = io::swap_frames_and_rows(contents.stack);
     scan.notes.push_back(fmt::format("a single image is a sinogram: {} views of one row", shape.y));
   }
   scan.sources.emplace_back("projections", scan.projections->description());
   scan.flats = open_reference(flats, contents, scan);
   scan.darks = open_reference(darks, contents, scan);
-  settle_angles(options, listed, contents, scan);
-  settle_the_rest(options, contents, scan);
+  settle_angles(options, listed, contents, beside, scan);
+  settle_the_rest(options, contents, beside, scan);
   return scan;
 }
 
@@ -227,28 +259,46 @@ void ScanOptions::declare(Options& options) {
   options.add("values", values, values_codec(),
               "What the samples are; by default from the flats or the file");
   options.group("Geometry");
-  options.add("angles", angles, codec::text("FILE"), "One angle per view in degrees, as text or .npy");
+  options.add("angles", angles, codec::text("FILE"),
+              "One angle per view in degrees, as text, .tlt, .mdoc or .npy");
+  options.add("mdoc", mdoc, codec::text("FILE"), "The .mdoc of a tilt series (default: the one beside it)");
   options.add("arc", arc, codec::degrees(), "Spread the views evenly over this angle, from 0");
   options.add("endpoint", endpoint, codec::flag(), "The last view lies at the end of --arc");
   options.add("pixel-size", pixel_size, codec::length(), "A detector pixel after any optics, such as 0.69um");
+  options.add("axis-angle", axis_angle, codec::degrees(),
+              "The tilt axis, counter-clockwise from the image's Y as in IMOD (default: the file's)");
 }
 
 Scan open_scan(const std::filesystem::path& path, const ScanOptions& options) {
   require_consistent(options);
+  if (io::is_mdoc(path)) {
+    if (!options.mdoc.empty())
+      throw InputError(
+          fmt::format("{} is an .mdoc already; name its stack, or leave out --mdoc", path.string()));
+    ScanOptions described = options;
+    described.mdoc = path;
+    return open_scan(io::stack_of(path), described);
+  }
   const Reference flats(options, Role::flats);
   const Reference darks(options, Role::darks);
   std::vector<io::Path> taken = flats.selection.files;
   taken.insert(taken.end(), darks.selection.files.begin(), darks.selection.files.end());
-  return assemble(io::open_selection(io::select_files(path, Role::projections, taken), options.dataset),
+  return assemble(path, io::open_selection(io::select_files(path, Role::projections, taken), options.dataset),
                   flats, darks, options);
 }
 
 Scan make_scan(std::shared_ptr<const Reader> stack, const ScanOptions& options) {
   require_consistent(options);
-  return assemble({std::move(stack)}, {options, Role::flats}, {options, Role::darks}, options);
+  return assemble({}, {std::move(stack)}, {options, Role::flats}, {options, Role::darks}, options);
 }
 
 std::vector<double> read_angle_list(const std::filesystem::path& path) {
+  if (io::is_mdoc(path)) {
+    const io::Mdoc mdoc(path);
+    if (!mdoc.objection.empty())
+      throw InputError(fmt::format("{} {}; give a list of angles", path.string(), mdoc.objection));
+    return mdoc.angles;
+  }
   const io::StoredAngles stored = io::read_angles(path);
   require_believable(stored, true);
   return stored.radians();

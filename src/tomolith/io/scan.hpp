@@ -18,9 +18,11 @@ struct ScanOptions {
   std::string darks;
   std::optional<Values> values;
   std::string angles;
+  std::string mdoc;
   std::optional<double> arc;  ///< Radians.
   bool endpoint = false;
   std::optional<double> pixel_size;  ///< Millimetres.
+  std::optional<double> axis_angle;  ///< Radians.
 
   // For a caller that holds these already. They are no declared options.
   std::vector<double> angle_list;  ///< Radians.
@@ -30,22 +32,23 @@ struct ScanOptions {
   void declare(Options& options);
 };
 
-/// A scan on disk. Opening it reads no image.
+/// A scan on disk. Opening it reads no more than a few rows of images.
 struct Scan {
   std::shared_ptr<const Reader> stack;        ///< As stored. A single image is not yet turned into views.
   std::shared_ptr<const Reader> projections;  ///< `(view, row, column)`
   std::shared_ptr<const Reader> flats;        ///< Null if there are none.
   std::shared_ptr<const Reader> darks;        ///< Null if there are none.
-  /// The file's, overridden by the options. `angles` is empty or has one finite angle per view.
+  /// The file's, overridden by the options. Each list is empty or has one finite entry per view.
   Metadata metadata;
-  /// For each of "projections", "flats", "darks", "angles", "pixel size", "center" and "values" that is
-  /// known, the field, file or option that it came from.
+  /// For each of "projections", "flats", "darks", "angles", "pixel size", "center", "values", "axis angle",
+  /// "acquisition order" and "prior doses" that is known, the field, file or option that it came from.
   std::vector<std::pair<std::string, std::string>> sources;
   /// What was assumed or left out in reading it, a short phrase each.
   std::vector<std::string> notes;
 };
 
-/// A single image is a sinogram `(view, column)`, and opens as a scan of one row.
+/// A single image is a sinogram `(view, column)`, and opens as a scan of one row. A tilt series takes what
+/// the .mdoc, .tlt or .rawtlt beside it says, and `path` may be its .mdoc.
 Scan open_scan(const std::filesystem::path& path, const ScanOptions& options = {});
 
 /// The same for a stack that is open already.

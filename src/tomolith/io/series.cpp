@@ -218,12 +218,13 @@ void remove_taken(Selection& selection, std::span<const Path> taken) {
                                selection.name.string()));
 }
 
-/// Adds the frames and angles of `part`, and drops the metadata on which the files disagree.
+/// Adds the frames and per-view lists of `part`, and drops the metadata on which the files disagree.
 void extend(Header& whole, const Reader& part) {
   Metadata& all = whole.info.metadata;
   const Metadata& own = part.info().metadata;
   whole.info.shape.z += part.info().shape.z;
-  all.angles.insert(all.angles.end(), own.angles.begin(), own.angles.end());
+  each_view_list([](auto& list, const auto& more) { list.insert(list.end(), more.begin(), more.end()); }, all,
+                 own);
   const auto note = [&](const std::string& text) {
     if (std::ranges::count(whole.notes, text) == 0) whole.notes.push_back(text);
   };
@@ -235,6 +236,7 @@ void extend(Header& whole, const Reader& part) {
   agree(all.voxel_size, own.voxel_size, "voxel size");
   agree(all.pixel_size, own.pixel_size, "pixel size");
   agree(all.center, own.center, "center");
+  agree(all.axis_angle, own.axis_angle, "axis angle");
   agree(all.values, own.values, "kind of values");
   if (all.settings != own.settings) {
     std::erase_if(all.settings,
@@ -273,7 +275,7 @@ Contents open_selection(const Selection& selection, const std::string& dataset) 
                         : fmt::format("{} files from {} to {}", files.size(),
                                       files.front().filename().string(), files.back().filename().string());
   header.info.shape.z = 0;
-  header.info.metadata.angles.clear();
+  each_view_list([](auto& list) { list.clear(); }, header.info.metadata);
   extend(header, *contents.stack);
   for (const Path& file : std::span(files).subspan(1)) {
     const StackInfo& info = parts.emplace_back(open_file(file, dataset).stack)->info();

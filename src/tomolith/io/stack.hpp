@@ -23,9 +23,36 @@ struct Metadata {
   std::vector<double> angles;                       ///< One per view, in radians.
   std::optional<double> center;                     ///< The detector column of the rotation axis.
   std::optional<Values> values;
+  /// Of a tilt series: radians from the image's Y to the tilt axis, turning as X does towards Y.
+  std::optional<double> axis_angle;
+  /// For each view, its place in time among all that were taken, from 0. Empty if unknown.
+  std::vector<Index> acquisition_order;
+  /// For each view, the electrons per square Angstrom before it. Empty if unknown.
+  std::vector<double> prior_doses;
   /// How the file was made, as names and values.
   std::vector<std::pair<std::string, std::string>> settings;
 };
+
+/// Calls `function` for each list that has one entry per view, with that list of each of `metadata`.
+template <class Function, class... All>
+void each_view_list(const Function& function, All&... metadata) {
+  function(metadata.angles...);
+  function(metadata.acquisition_order...);
+  function(metadata.prior_doses...);
+}
+
+template <class T>
+std::vector<T> taken_at(const std::vector<T>& values, std::span<const Index> places) {
+  std::vector<T> taken;
+  taken.reserve(places.size());
+  for (const Index place : places) taken.push_back(values.at(place));
+  return taken;
+}
+
+/// Keeps the entries of `views` in each list that is known.
+inline void keep_views(Metadata& metadata, std::span<const Index> views) {
+  each_view_list([&](auto& list) { list = list.empty() ? list : taken_at(list, views); }, metadata);
+}
 
 /// A stack of equally sized frames. A single image is a stack of one.
 struct StackInfo {

@@ -22,7 +22,15 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
   if (done > 0) text = std::move(result.append(text, done));
 }
 
-/// The file in lower case, with plain line ends and signs.
+std::optional<double> parse(std::string_view word) {
+  if (word.starts_with('+')) word.remove_prefix(1);
+  double value = 0;
+  const auto [rest, failure] = std::from_chars(word.begin(), word.end(), value);
+  return failure == std::errc{} && rest == word.end() ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace
+
 std::string plain_text(const File& file, Index longest, std::string_view complaint) {
   std::string text = file.text(0, file.size() > longest ? 0 : longest);
   // All that matters here is ASCII, which UTF-16 only pads with zeros.
@@ -39,17 +47,8 @@ std::string plain_text(const File& file, Index longest, std::string_view complai
                                                                                            {"\x1a", ""}}) {
     replace_all(text, from, to);
   }
-  return lower_case(std::move(text));
+  return text;
 }
-
-std::optional<double> parse(std::string_view word) {
-  if (word.starts_with('+')) word.remove_prefix(1);
-  double value = 0;
-  const auto [rest, failure] = std::from_chars(word.begin(), word.end(), value);
-  return failure == std::errc{} && rest == word.end() ? std::optional(value) : std::nullopt;
-}
-
-}  // namespace
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::array<bool, 256> table{};
@@ -84,7 +83,7 @@ std::optional<std::complex<double>> to_complex(std::string_view word) {
 }
 
 TextList::TextList(const Path& path, Index longest, std::string_view complaint, WordTest is_unit)
-    : text_(plain_text(File(path), longest, complaint)), is_unit_(is_unit) {
+    : text_(lower_case(plain_text(File(path), longest, complaint))), is_unit_(is_unit) {
   Index number = 0;
   for (std::size_t begin = 0, end = 0; begin < text_.size(); begin = end + 1) {
     end = std::min(text_.find('\n', begin), text_.size());

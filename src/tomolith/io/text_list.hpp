@@ -8,6 +8,10 @@
 
 namespace tomolith::io {
 
+/// A text file with plain line ends and signs. One that is binary or over `longest` bytes "is no
+/// `complaint`".
+std::string plain_text(const File& file, Index longest, std::string_view complaint);
+
 /// The non-empty runs of `text` between `separators`.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 

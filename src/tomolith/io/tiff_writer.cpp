@@ -72,9 +72,7 @@ class FolderWriter final : public FrameWriter {
         options_(std::move(options)),
         count_(info.shape.z),
         slice_{{1, info.shape.y, info.shape.x}, info.type, info.metadata},
-        // Each slice gets its own angle, so that partial runs fit together.
-        angles_(std::ssize(info.metadata.angles) == count_ ? std::exchange(slice_.metadata.angles, {})
-                                                           : std::vector<double>()),
+        lists_(take_lists(slice_.metadata, count_)),
         description_(imagej_description(slice_)),
         existed_(folder_exists(path)),
         staging_(existed_ ? path : path.parent_path(), path,
@@ -85,6 +83,16 @@ class FolderWriter final : public FrameWriter {
   }
 
  private:
+  /// Each slice gets its own angle and dose, so that partial runs fit together.
+  static Metadata take_lists(Metadata& metadata, Index count) {
+    Metadata lists;
+    const auto take = [&](auto& from, auto& to) {
+      if (std::ssize(from) == count) from.swap(to);
+    };
+    each_view_list(take, metadata, lists);
+    return lists;
+  }
+
   static bool folder_exists(const Path& path) {
     std::error_code ignored;
     const auto status = std::filesystem::status(path, ignored);
@@ -112,8 +120,11 @@ class FolderWriter final : public FrameWriter {
       File file = File::create(staged(frame), target() / name(frame));
       file.write(first_frame, frame_bytes(), samples);
       StackInfo slice = slice_;
-      if (!angles_.empty()) slice.metadata.angles = {angles_[frame]};
-      write_directories(file, slice, angles_.empty() ? description_ : imagej_description(slice));
+      const auto pick = [&](const auto& all, auto& own) {
+        if (!all.empty()) own = {all[frame]};
+      };
+      each_view_list(pick, lists_, slice.metadata);
+      write_directories(file, slice, imagej_description(slice));
       file.close();
     }
   }
@@ -135,7 +146,7 @@ class FolderWriter final : public FrameWriter {
   WriterOptions options_;
   Index count_;
   StackInfo slice_;
-  std::vector<double> angles_;
+  Metadata lists_;
   std::string description_;
   bool existed_;
   Temporary staging_;

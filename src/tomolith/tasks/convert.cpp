@@ -57,7 +57,7 @@ std::shared_ptr<const Reader> selected_frames(const std::shared_ptr<const Reader
 
 Metadata selected_metadata(Metadata metadata, const SelectionOptions& options, const Selection& selection) {
   const auto bin = static_cast<double>(selection.column_bin);
-  if (!metadata.angles.empty()) metadata.angles = selection.take(metadata.angles);
+  keep_views(metadata, selection.views);
   if (metadata.center) metadata.center = (*metadata.center - selection.columns.begin - (bin - 1) / 2) / bin;
   if (metadata.pixel_size) *metadata.pixel_size *= bin;
   if (auto& voxel = metadata.voxel_size)
@@ -75,7 +75,9 @@ Report convert(const Scan& scan, const SelectionOptions& options, const Resource
   for (const std::string& note : stack == scan.projections ? scan.notes : stack->notes()) monitor.note(note);
   const Selection selection(options, stack->info().shape);
   StackInfo info = selected_info(*stack, selection);
-  info.metadata = selected_metadata(scan.metadata, options, selection);
+  Metadata metadata = scan.metadata;
+  if (stack != scan.projections) each_view_list([](auto& list) { list.clear(); }, metadata);
+  info.metadata = selected_metadata(std::move(metadata), options, selection);
   WriterOptions extras{.overwrite = output.overwrite};
   if (holds_flats(output.path)) {
     extras.flats = selected_frames(scan.flats, selection);
