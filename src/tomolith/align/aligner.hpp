@@ -26,8 +26,8 @@ class Aligner {
 
   const Device& device() const;
 
-  /// The uncertainty is infinite where the match cannot be trusted. An image that matches no better than noise
-  /// gets no motion, and one that is not finite also scores NaN.
+  /// The uncertainty is infinite where the match cannot be trusted. An image that matches no better than
+  /// noise gets no motion, and one that is not finite also scores NaN.
   std::vector<Match> find(const View<const float>& images) const;
 
   /// The most bytes that one of these needs for a batch of `images`, beside its arguments.
