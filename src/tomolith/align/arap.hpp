@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "tomolith/align/motion.hpp"
@@ -17,6 +18,10 @@ struct Pin {
   Point target;
   double weight = 1;  ///< Multiplies the squared distance.
 };
+
+/// Why `pin` cannot hold a grid whose points are `spacing` apart, or nothing if it can. `mask` is empty, or
+/// one frame of `grid`.
+std::string objection_to(const Pin& pin, Shape grid, std::span<const std::uint8_t> mask, Index spacing = 1);
 
 /// Meshes of one size. The node in `row` and `column` belongs to the point `spacing * (column, row)`.
 /// Each span is empty, or holds one mesh for all, or every mesh.
@@ -35,9 +40,9 @@ enum class ArapMethod { lbfgs, gauss_newton };
 struct ArapOptions {
   double fit_weight = 100;
   double rigidity_weight = 0.01;
-  ArapMethod method = ArapMethod::lbfgs;
-  std::optional<Index> iterations;
-  std::optional<Index> cg_iterations;
+  std::optional<ArapMethod> method;    ///< Default: L-BFGS, unless `cg_iterations` is set.
+  std::optional<Index> iterations;     ///< Default: 2000 of L-BFGS, or 152 of Gauss-Newton.
+  std::optional<Index> cg_iterations;  ///< Default: 400.
   double tolerance = 1e-6;
 
   void declare(Options& options);
@@ -57,7 +62,7 @@ struct ArapResult {
   }
 };
 
-/// Deforms each mesh as rigidly as its pins allow (Sorkine and Alexa, 2007). With `u` the rest shape and `j`
+/// Deforms each mesh as rigidly as its pins allow. With `u` the rest shape and `j`
 /// the four neighbours of node `i`, the positions `p` and angles `t` minimise
 ///
 ///     rigidity_weight / 2 * sum |(p_i - p_j) - Rot(t_i) (u_i - u_j)|^2
