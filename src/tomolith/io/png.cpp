@@ -1,10 +1,11 @@
+#include "tomolith/io/png.hpp"
+
 #include <fmt/format.h>
 #include <png.h>
 
 #include <cstring>
 
 #include "tomolith/core/error.hpp"
-#include "tomolith/io/format.hpp"
 #include "tomolith/io/output.hpp"
 #include "tomolith/io/record.hpp"
 #include "tomolith/io/samples.hpp"
@@ -71,16 +72,27 @@ bool is_whole(std::string_view bytes) {
   return false;
 }
 
-StackInfo start_decoding(Png& png, const Path& path) {
+/// As a stack a PNG is one grey frame of its stored values. As an image it has a frame for each channel.
+enum class Frames { grey, channels };
+
+Index count_channels(const Png& png) {
+  const int type = png_get_color_type(png.codec, png.header);
+  const bool has_opacity =
+      (type & PNG_COLOR_MASK_ALPHA) != 0 || png_get_valid(png.codec, png.header, PNG_INFO_tRNS) != 0;
+  return ((type & PNG_COLOR_MASK_COLOR) != 0 ? 3 : 1) + (has_opacity ? 1 : 0);
+}
+
+StackInfo start_decoding(Png& png, const Path& path, Frames frames) {
   const File file(path);
   png.bytes = file.text(0, file.size());
   if (!is_whole(png.bytes)) fail_damaged(path, "its chunks run past its end");
   png_set_read_fn(png.codec, &png, take_bytes);
   if (!png.attempt([&] { png_read_info(png.codec, png.header); })) fail_damaged(path, png.error);
-  if ((png_get_color_type(png.codec, png.header) & PNG_COLOR_MASK_COLOR) != 0) {
+  if (frames == Frames::grey && count_channels(png) >= 3) {
     throw FileError(fmt::format("{} is a colour image; save one channel of it as grey", path.string()));
   }
-  StackInfo info{{1, png_get_image_height(png.codec, png.header), png_get_image_width(png.codec, png.header)},
+  StackInfo info{{frames == Frames::grey ? 1 : count_channels(png),
+                  png_get_image_height(png.codec, png.header), png_get_image_width(png.codec, png.header)},
                  png_get_bit_depth(png.codec, png.header) == 16 ? DataType::uint16 : DataType::uint8};
   require_possible(path, info.shape, info.type);
   constexpr Index best_deflate_ratio = 1032;
@@ -99,20 +111,24 @@ StackInfo start_decoding(Png& png, const Path& path) {
 
 class PngReader final : public FrameReader {
  public:
-  PngReader(const Path& path, StackInfo image)
-      : FrameReader({std::move(image), "PNG"}), path_(std::filesystem::absolute(path)) {}
+  PngReader(const Path& path, StackInfo image, Frames frames)
+      : FrameReader({std::move(image), "PNG"}), path_(std::filesystem::absolute(path)), frames_(frames) {}
 
  private:
   void fetch(std::span<const Index> frames, Range rows, Range columns, std::byte* out) const override {
     Png png(false);
-    const StackInfo found = start_decoding(png, path_);
+    const StackInfo found = start_decoding(png, path_, frames_);
     if (found.shape != info().shape || found.type != info().type)
       fail_damaged(path_, "it changed while it was read");
     const auto image = scratch(bytes_of(info()));
     const Index pitch = bytes_of(info()) / info().shape.y;
     const bool decoded = png.attempt([&] {
-      png_set_packing(png.codec);
-      png_set_strip_alpha(png.codec);
+      if (frames_ == Frames::channels) {
+        png_set_expand(png.codec);
+      } else {
+        png_set_packing(png.codec);
+        png_set_strip_alpha(png.codec);
+      }
       png_set_swap(png.codec);
       const int passes = png_set_interlace_handling(png.codec);
       png_read_update_info(png.codec, png.header);
@@ -123,13 +139,52 @@ class PngReader final : public FrameReader {
       png_read_end(png.codec, nullptr);
     });
     if (!decoded) fail_damaged(path_, png.error);
-    for (Index i = 0; i < std::ssize(frames); ++i) {
-      region_of(info(), rows, columns, out + i * region_bytes(rows, columns)).copy(image.get());
+    const auto separate = [&]<class T>(const T* pixels, T* to) {
+      const Shape shape = info().shape;
+      for (const Index channel : frames) {
+        for (Index y = rows.begin; y < rows.end; ++y) {
+          for (Index x = columns.begin; x < columns.end; ++x)
+            *to++ = pixels[(y * shape.x + x) * shape.z + channel];
+        }
+      }
+    };
+    if (info().type == DataType::uint8) {
+      separate(image.get(), out);
+    } else {
+      separate(reinterpret_cast<const std::uint16_t*>(image.get()), reinterpret_cast<std::uint16_t*>(out));
     }
   }
 
   Path path_;
+  Frames frames_;
 };
+
+/// `samples` lie pixel by pixel, in `info.shape.z` channels.
+void encode(const File& file, const StackInfo& info, const std::byte* samples) {
+  constexpr std::array types{PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
+                             PNG_COLOR_TYPE_RGB_ALPHA};
+  const int type = types.at(info.shape.z - 1);
+  const Index pitch = bytes_of(info) / info.shape.y;
+  Png png(true);
+  std::string key(record_key);
+  std::string record = to_record(info.metadata);
+  const png_text text{.compression = PNG_TEXT_COMPRESSION_NONE, .key = key.data(), .text = record.data()};
+  const bool encoded = png.attempt([&] {
+    png_set_write_fn(png.codec, &png, append_bytes, [](png_structp) {});
+    png_set_IHDR(png.codec, png.header, info.shape.x, info.shape.y, 8 * size_of(info.type), type,
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    png_set_text(png.codec, png.header, &text, 1);
+    png_write_info(png.codec, png.header);
+    png_set_swap(png.codec);
+    for (Index row = 0; row < info.shape.y; ++row) {
+      png_write_row(png.codec, reinterpret_cast<png_const_bytep>(samples + row * pitch));
+    }
+    png_write_end(png.codec, nullptr);
+  });
+  if (!encoded)
+    throw FileError(fmt::format("cannot write {}: {}; write a .tif", file.name().string(), png.error));
+  file.write(0, std::ssize(png.bytes), png.bytes.data());
+}
 
 class PngWriter final : public FrameWriter {
  public:
@@ -138,27 +193,7 @@ class PngWriter final : public FrameWriter {
 
  private:
   void store(Index /*first*/, Index /*count*/, const std::byte* samples) override {
-    Png png(true);
-    std::string key(record_key);
-    std::string record = to_record(info_.metadata);
-    const png_text text{.compression = PNG_TEXT_COMPRESSION_NONE, .key = key.data(), .text = record.data()};
-    const bool encoded = png.attempt([&] {
-      png_set_write_fn(png.codec, &png, append_bytes, [](png_structp) {});
-      png_set_IHDR(png.codec, png.header, info_.shape.x, info_.shape.y, 8 * size_of(info_.type),
-                   PNG_COLOR_TYPE_GRAY, PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
-                   PNG_FILTER_TYPE_DEFAULT);
-      png_set_text(png.codec, png.header, &text, 1);
-      png_write_info(png.codec, png.header);
-      png_set_swap(png.codec);
-      for (Index row = 0; row < info_.shape.y; ++row) {
-        png_write_row(png.codec,
-                      reinterpret_cast<png_const_bytep>(samples + row * (frame_bytes() / info_.shape.y)));
-      }
-      png_write_end(png.codec, nullptr);
-    });
-    if (!encoded)
-      throw FileError(fmt::format("cannot write {}: {}; write a .tif", target().string(), png.error));
-    output_.file().write(0, std::ssize(png.bytes), png.bytes.data());
+    encode(output_.file(), info_, samples);
   }
   void finish() override { output_.commit(); }
 
@@ -166,9 +201,13 @@ class PngWriter final : public FrameWriter {
   Output output_;
 };
 
-Contents open_png(const Path& path, const std::string& /*dataset*/) {
+SharedReader open_frames(const Path& path, Frames frames) {
   Png png(false);
-  return {std::make_shared<PngReader>(path, start_decoding(png, path))};
+  return std::make_shared<PngReader>(path, start_decoding(png, path, frames), frames);
+}
+
+Contents open_png(const Path& path, const std::string& /*dataset*/) {
+  return {open_frames(path, Frames::grey)};
 }
 
 std::unique_ptr<Writer> create_png(const Path& path, const StackInfo& info, const WriterOptions& options) {
@@ -184,5 +223,13 @@ std::unique_ptr<Writer> create_png(const Path& path, const StackInfo& info, cons
 }  // namespace
 
 Format png_format() { return {"PNG", {".png"}, {"\x89PNG"}, open_png, create_png}; }
+
+SharedReader open_png_channels(const Path& path) { return open_frames(path, Frames::channels); }
+
+void write_png_channels(const Path& path, const StackInfo& info, const std::byte* samples, bool overwrite) {
+  Output output(path, 0, overwrite);
+  encode(output.file(), info, samples);
+  output.commit();
+}
 
 }  // namespace tomolith::io
