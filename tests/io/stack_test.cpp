@@ -11,8 +11,13 @@ Metadata full_metadata(Index views) {
       .pixel_size = 0.2,
       .center = 3.25,
       .values = Values::linear,
+      .axis_angle = 1.4887,
       .settings = {{"title", "two\nlines\nimages=9\n\"quoted\" \\ µ 歯"}, {"empty", ""}, {"a=b", "'"}}};
-  for (Index view = 0; view < views; ++view) metadata.angles.push_back(0.1 + 0.37 * view);
+  for (Index view = 0; view < views; ++view) {
+    metadata.angles.push_back(0.1 + 0.37 * view);
+    metadata.acquisition_order.push_back(2 * (views - view));
+    metadata.prior_doses.push_back(3.1 * view);
+  }
   return metadata;
 }
 
@@ -21,6 +26,9 @@ void expect_metadata(const Metadata& found, const Metadata& truth) {
   EXPECT_EQ(found.pixel_size, truth.pixel_size);
   EXPECT_EQ(found.center, truth.center);
   EXPECT_EQ(found.values, truth.values);
+  EXPECT_EQ(found.axis_angle, truth.axis_angle);
+  EXPECT_EQ(found.acquisition_order, truth.acquisition_order);
+  EXPECT_EQ(found.prior_doses, truth.prior_doses);
   EXPECT_EQ(found.settings, truth.settings);
   EXPECT_THAT(found.angles, testing::Pointwise(testing::DoubleEq(), truth.angles));
 }
@@ -31,12 +39,15 @@ class EveryFormat : public testing::TestWithParam<std::string> {
   fs::path path = scratch / GetParam();
 };
 
-INSTANTIATE_TEST_SUITE_P(Files, EveryFormat, testing::Values("a.h5", "a.tif", "a.npy", "slices"));
+INSTANTIATE_TEST_SUITE_P(Files, EveryFormat, testing::Values("a.h5", "a.tif", "a.npy", "a.mrc", "slices"));
 
 TEST_P(EveryFormat, KeepsEveryTypeAndItsMetadata) {
   for (int type = 0; type <= static_cast<int>(DataType::float64); ++type) {
     Sample sample = random_stack({5, 7, 9}, static_cast<DataType>(type), type);
     sample.info.metadata = full_metadata(5);
+    // MRC widens or refuses the others.
+    constexpr std::array modes{DataType::int8, DataType::int16, DataType::uint16, DataType::float32};
+    if (path.extension() == ".mrc" && std::ranges::count(modes, sample.info.type) == 0) continue;
     save(path, sample, {.overwrite = true});
     const auto stack = open_stack(path);
     expect_same(*stack, sample, type);
@@ -130,7 +141,7 @@ TEST(Stack, MarkerAtTheEndOfAHugeSparseFileIsRead) {
 
 TEST(Stack, EveryCutOfAFileIsRefusedInSilence) {
   const Scratch scratch;
-  for (const std::string extension : {".h5", ".tif", ".npy", ".png"}) {
+  for (const std::string extension : {".h5", ".tif", ".npy", ".png", ".mrc"}) {
     Sample sample = random_stack({extension == ".png" ? 1 : 3, 7, 9});
     sample.info.metadata = full_metadata(sample.info.shape.z);
     const fs::path path = scratch / ("cut" + extension);

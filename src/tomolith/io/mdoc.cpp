@@ -141,7 +141,8 @@ bool varies(const std::vector<double>& values) {
 
 /// Thermo's "TiltAxisAngle" has had three meanings. As in IMOD, its relation to RotationAngle tells which.
 void read_thermo_axis(double title, std::optional<double> rotation, Mdoc& mdoc) {
-  for (const auto& [angle, expected] : {std::pair{-title - 90, -title - 90}, {title, title + 90}, {-title, 90 - title}}) {
+  for (const auto& [angle, expected] :
+       {std::pair{-title - 90, -title - 90}, {title, title + 90}, {-title, 90 - title}}) {
     if (!rotation || std::abs(std::remainder(*rotation - expected, 360)) > 0.11) continue;
     mdoc.axis_angle = std::remainder(angle, 360) * one_degree;
     mdoc.notes.push_back(
