@@ -1,6 +1,7 @@
 #include "tomolith/io/image.hpp"
 
 #include <png.h>
+#include <tiffio.h>
 
 #include "io/files.hpp"
 
@@ -51,6 +52,48 @@ TEST_F(ColourImage, RoundsAndClipsOnlyIntegers) {
   image.type = DataType::float32;
   write_image(scratch / "a.tif", image, false);
   EXPECT_THAT(read_image(scratch / "a.tif").samples, ElementsAre(-3, 1.75, 300, testing::IsNan()));
+}
+
+/// Two pages of 20 x 18 in tiles of 16, where each sample is its position in `(page, channel, row, column)`.
+void save_tiled_colours(const fs::path& path, Index planes) {
+  TIFF* tiff = TIFFOpen(path.c_str(), "wb");
+  for (Index page = 0; page < 2; ++page) {
+    for (const auto& [tag, value] :
+         {std::pair(TIFFTAG_IMAGEWIDTH, 18),
+          {TIFFTAG_IMAGELENGTH, 20},
+          {TIFFTAG_TILEWIDTH, 16},
+          {TIFFTAG_TILELENGTH, 16},
+          {TIFFTAG_BITSPERSAMPLE, 16},
+          {TIFFTAG_SAMPLESPERPIXEL, 3},
+          {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_RGB},
+          {TIFFTAG_COMPRESSION, COMPRESSION_LZW},
+          {TIFFTAG_PLANARCONFIG, planes == 3 ? PLANARCONFIG_SEPARATE : PLANARCONFIG_CONTIG}})
+      TIFFSetField(tiff, tag, value);
+    const Index together = 3 / planes;
+    for (Index tile = 0; tile < 4 * planes; ++tile) {
+      std::vector<std::uint16_t> samples(256 * together);
+      for (Index i = 0; i < std::ssize(samples); ++i) {
+        const Index channel = tile / 4 + i % together;
+        samples[i] = ((page * 3 + channel) * 20 + tile / 2 % 2 * 16 + i / together / 16) * 18 +
+                     tile % 2 * 16 + i / together % 16;
+      }
+      TIFFWriteEncodedTile(tiff, tile, samples.data(), 2 * std::ssize(samples));
+    }
+    TIFFWriteDirectory(tiff);
+  }
+  TIFFClose(tiff);
+}
+
+TEST_F(ColourImage, ReadsThePagesOfAColourTiff) {
+  std::vector<float> second(3 * 20 * 18);
+  std::iota(second.begin(), second.end(), 3 * 20 * 18);
+  for (const Index planes : {1, 3}) {
+    save_tiled_colours(scratch / "a.tif", planes);
+    const Images images = open_images(scratch / "a.tif");
+    EXPECT_EQ(images.read(1).samples, second);
+    ASSERT_EQ(images.grey->info().shape, (Shape{2, 20, 18}));
+    EXPECT_NEAR(all_floats(*images.grey)[361], 0.2989 * 1081 + 0.5870 * 1441 + 0.1140 * 1801, 1e-3);
+  }
 }
 
 TEST_F(ColourImage, RefusesStacksAndKeepsAnExistingFile) {

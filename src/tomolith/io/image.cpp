@@ -8,15 +8,53 @@
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/png.hpp"
 #include "tomolith/io/samples.hpp"
+#include "tomolith/io/series.hpp"
+#include "tomolith/io/tiff_channels.hpp"
 
 namespace tomolith {
 namespace {
 
-bool is_png(const io::Path& path) {
-  std::error_code ignored;
-  return std::filesystem::is_regular_file(path, ignored) &&
-         io::File(path).text(0, 16).starts_with(io::png_format().signatures.front());
+/// A reader of channels for each image in a file. Empty if it is to be read as a stack.
+std::vector<io::SharedReader> open_channels(const io::Path& path) {
+  const std::string start = io::File(path).text(0, 16);
+  const auto is_in = [&](const char* name) {
+    return std::ranges::any_of(io::format_named(name)->signatures,
+                               [&](std::string_view mark) { return start.starts_with(mark); });
+  };
+  if (is_in("a.png")) return {io::open_png_channels(path)};
+  return is_in("a.tif") ? io::open_tiff_channels(path) : std::vector<io::SharedReader>();
 }
+
+/// In one read, since each decodes the whole image.
+Image read_frames(const Reader& reader, Range frames) {
+  const StackInfo info{{frames.size(), reader.info().shape.y, reader.info().shape.x}, reader.info().type};
+  const auto samples = io::scratch(io::bytes_of(info));
+  reader.read(frames.indices(), {0, info.shape.y}, {0, info.shape.x}, samples.get());
+  return visit(info.type, [&]<class T>(T) {
+    const T* first = reinterpret_cast<const T*>(samples.get());
+    return Image{info.shape, info.type, std::vector<float>(first, first + info.shape.size())};
+  });
+}
+
+Image read_channels(const Reader& channels) { return read_frames(channels, {0, channels.info().shape.z}); }
+
+class GreyReader final : public io::FrameReader {
+ public:
+  GreyReader(io::Header header, std::vector<io::SharedReader> channels)
+      : FrameReader(std::move(header)), channels_(std::move(channels)) {}
+
+ private:
+  void fetch(std::span<const Index> frames, Range rows, Range columns, std::byte* out) const override {
+    for (const Index frame : frames) {
+      const Image image = to_grey(read_channels(*channels_[frame]));
+      io::region_of(info(), rows, columns, out)
+          .copy(reinterpret_cast<const std::byte*>(image.samples.data()));
+      out += region_bytes(rows, columns);
+    }
+  }
+
+  std::vector<io::SharedReader> channels_;
+};
 
 void require_whole(const Image& image) {
   if (image.shape.z > 4 || !io::is_possible(image.shape, image.type) ||
@@ -40,21 +78,39 @@ T stored(float value) {
 
 }  // namespace
 
-Image read_image(const std::filesystem::path& path, const std::string& dataset) {
-  const bool by_channel = dataset.empty() && is_png(path);
-  const io::SharedReader reader = by_channel ? io::open_png_channels(path) : open_stack(path, dataset);
-  const Shape shape = reader->info().shape;
-  if (!by_channel && shape.z != 1) {
-    throw InputError(fmt::format("{} holds {} frames, not one image; cut one out with `tomolith convert`",
-                                 path.string(), shape.z));
+Image Images::read(Index frame) const {
+  return channels.empty() ? read_frames(*grey, {frame, frame + 1}) : read_channels(*channels.at(frame));
+}
+
+Images open_images(const std::filesystem::path& path, const std::string& dataset) {
+  const io::Selection selection = io::select_files(path, io::Role::projections);
+  std::vector<io::SharedReader> channels;
+  for (const io::Path& file : selection.files) {
+    const auto own = dataset.empty() ? open_channels(file) : std::vector<io::SharedReader>();
+    if (own.empty()) return {io::open_selection(selection, dataset).stack};
+    for (const io::SharedReader& image : own) {
+      const Shape shape = channels.emplace_back(image)->info().shape;
+      const Shape first = channels.front()->info().shape;
+      if (shape.y == first.y && shape.x == first.x) continue;
+      throw FileError(
+          fmt::format("{} has an image of {} x {}, but the first in {} is {} x {}; give images of one size",
+                      file.string(), shape.y, shape.x, selection.files.front().string(), first.y, first.x));
+    }
   }
-  Image image{shape, reader->info().type, std::vector<float>(shape.size())};
-  const auto stored_samples = io::scratch(io::bytes_of(reader->info()));
-  reader->read(Range{0, shape.z}.indices(), {0, shape.y}, {0, shape.x}, stored_samples.get());
-  visit(image.type, [&]<class T>(T) {
-    std::copy_n(reinterpret_cast<const T*>(stored_samples.get()), shape.size(), image.samples.begin());
-  });
-  return image;
+  const Reader& first = *channels.front();
+  io::Header header{{{std::ssize(channels), first.info().shape.y, first.info().shape.x}},
+                    first.description(),
+                    selection.notes};
+  return {std::make_shared<GreyReader>(std::move(header), channels), channels};
+}
+
+Image read_image(const std::filesystem::path& path, const std::string& dataset) {
+  const Images images = open_images(path, dataset);
+  if (const Index count = images.grey->info().shape.z; count != 1) {
+    throw InputError(fmt::format("{} holds {} frames, not one image; cut one out with `tomolith convert`",
+                                 path.string(), count));
+  }
+  return images.read(0);
 }
 
 Image to_grey(Image image) {
