@@ -17,7 +17,16 @@ struct Image {
     pixels.resize(3 * height * width);
     png_image_finish_read(&png, nullptr, pixels.data(), 0, nullptr);
   }
-  int at(Index y, Index x) const { return pixels.at(3 * (y * width + x)); }
+  int at(Index y, Index x, Index channel = 0) const { return pixels.at(3 * (y * width + x) + channel); }
+  /// The middle row of the blue in a column, or NaN.
+  double blue_row(Index x, Index top, Index bottom) const {
+    double sum = 0;
+    double count = 0;
+    for (Index y = top; y < bottom; ++y) {
+      if (at(y, x, 2) - at(y, x) > 50) sum += y, ++count;
+    }
+    return sum / count;
+  }
 
   Index height = 0;
   Index width = 0;
@@ -71,6 +80,47 @@ TEST_F(Picture, PanelsFillAGridUnderTheirLabels) {
 TEST_F(Picture, ThinsAnImageThatIsTooLongToDraw) {
   draw({{"", 70000, 3, noise(210000, 1)}});
   EXPECT_EQ(Image(path).height, 23334);
+}
+
+TEST_F(Picture, KeepsColoursAndCrossesTheMarks) {
+  Panel panel{"", 6, 9, std::vector<float>(3 * 54, 10), {{7, 1}}};
+  std::fill_n(&panel.pixels[2 * 54], 54, 30);
+  write_picture(path, {&panel, 1}, {{0, 255}}, false, 1);
+  const Image image(path);
+  ASSERT_EQ(image.width, 9);
+  for (Index y = 0; y < 6; ++y) {
+    for (Index x = 0; x < 9; ++x) {
+      const bool marked = (x == 7 && y <= 3) || (y == 1 && x >= 5);
+      EXPECT_EQ(std::pair(image.at(y, x), image.at(y, x, 2)), marked ? std::pair(255, 0) : std::pair(10, 30));
+    }
+  }
+}
+
+TEST_F(Picture, ChartsShareALinearAxisAndBreakAtWhatIsNoNumber) {
+  const std::vector<Chart> charts{{"a", {{"", {0, 100}, {-5, 5}}}},
+                                  {"b", {{"", {0, 20, 30, 40, 50}, {1, 1, NAN, 2, 2}}}}};
+  write_charts(path, charts, false);
+  const Image image(path);
+  const auto column = [](double x) { return static_cast<Index>(72 + 6.24 * x); };
+  const auto upper = [&](double x) { return image.blue_row(column(x), 0, image.height / 2); };
+  const auto lower = [&](double x) { return image.blue_row(column(x), image.height / 2, image.height); };
+  EXPECT_LT(upper(90), upper(10) - 100);
+  EXPECT_NEAR(upper(50), (upper(10) + upper(90)) / 2, 1);
+  EXPECT_LT(lower(45), lower(10) - 100);
+  EXPECT_THAT((std::array{lower(25), lower(35), lower(55)}), testing::Each(testing::IsNan()));
+}
+
+TEST_F(Picture, ChartsTakeAnyValuesButRefuseUnequalCounts) {
+  for (const std::vector<double>& y :
+       {std::vector<double>{0, 0}, {0.1, 0.1}, {-1e308, 1e308}, {0, 5e-324}, {1e17, 1e17 + 16}}) {
+    write_charts(path, std::vector<Chart>{{"", {{"", {0, 1}, y}}}}, true);
+    const Image image(path);
+    EXPECT_GT(image.blue_row(380, 0, image.height), 0) << y[1];
+  }
+  write_charts(path, std::vector<Chart>{{"empty"}}, true);
+  EXPECT_ERROR(write_charts(path, {}, true), InputError, "not 0");
+  EXPECT_ERROR(write_charts(path, std::vector<Chart>{{"", {{"", {1, 2}, {1}}}}}, true), InputError,
+               "2 values of x, but 1 of y");
 }
 
 TEST_F(Picture, RefusesBadInputAndKeepsAnExistingFile) {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
+#include <cstdint>
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/canvas.hpp"
@@ -14,7 +14,7 @@ namespace {
 
 using Window = std::array<double, 2>;
 
-constexpr Index least_side = 256;      ///< Smaller images are enlarged.
+constexpr Index label_width = 256;
 constexpr Index largest_side = 30000;  ///< Cairo stops at 32,767.
 
 /// From the 0.1th to the 99.9th percentile of the finite values, or all of them where those two are equal.
@@ -39,43 +39,62 @@ Window automatic_window(std::span<const Panel> panels) {
 
 /// Equal cells, each with room for a label above its image. Lengths are in the picture's pixels.
 struct Grid {
-  explicit Grid(std::span<const Panel> panels) {
+  Grid(std::span<const Panel> panels, Index least_side) {
     const Index height = std::ranges::max_element(panels, {}, &Panel::height)->height;
     const Index width = std::ranges::max_element(panels, {}, &Panel::width)->width;
     const Index count = std::ssize(panels);
     columns = count <= 3 ? count : static_cast<Index>(std::ceil(std::sqrt(count)));
     rows = divide_up(count, columns);
-    enlarge = divide_up(least_side, std::max(height, width));
+    enlarge = divide_up(std::max<Index>(least_side, 1), std::max(height, width));
     shrink = divide_up(columns * std::max(height, width) * enlarge * 11 / 10, largest_side);
     font = std::max<Index>(12, scaled(width) / 28);
     const bool labelled =
         std::ranges::any_of(panels, [](const Panel& panel) { return !panel.label.empty(); });
     label = labelled ? font * 3 / 2 : 0;
     gap = count > 1 ? 4 : 0;
-    cell_width = std::max(scaled(width), labelled ? least_side / shrink : 0);
+    cell_width = std::max(scaled(width), labelled ? label_width / shrink : 0);
     cell_height = scaled(height) + label;
   }
 
   Index scaled(Index length) const { return divide_up(length * enlarge, shrink); }
   Index source(Index position) const { return position * shrink / enlarge; }
+  Index middle(Index pixel) const { return (pixel * enlarge + enlarge / 2) / shrink; }
   Index left(Index panel) const { return panel % columns * (cell_width + gap); }
   Index top(Index panel) const { return panel / columns * (cell_height + gap); }
 
   Index columns, rows, enlarge, shrink, font, label, gap, cell_width, cell_height;
 };
 
+bool is_coloured(const Panel& panel) { return std::ssize(panel.pixels) == 3 * panel.height * panel.width; }
+
 void draw_image(cairo_surface_t* surface, const Grid& grid, Index number, const Panel& panel, Window window) {
   cairo_surface_flush(surface);
-  const Index pitch = cairo_image_surface_get_stride(surface);
-  unsigned char* corner =
-      cairo_image_surface_get_data(surface) + (grid.top(number) + grid.label) * pitch + 4 * grid.left(number);
-  for (Index y = 0; y < grid.scaled(panel.height); ++y) {
-    for (Index x = 0; x < grid.scaled(panel.width); ++x) {
-      const double share =
-          (panel.pixels[grid.source(y) * panel.width + grid.source(x)] - window[0]) / (window[1] - window[0]);
-      // NaN fails the comparison, and is black.
-      std::memset(corner + y * pitch + 4 * x,
-                  share > 0 ? static_cast<int>(std::lround(255 * std::min(share, 1.0))) : 0, 4);
+  const Index pitch = cairo_image_surface_get_stride(surface) / 4;
+  std::uint32_t* corner = reinterpret_cast<std::uint32_t*>(cairo_image_surface_get_data(surface)) +
+                          (grid.top(number) + grid.label) * pitch + grid.left(number);
+  const auto level = [&](Index i) {
+    const double share = (panel.pixels[i] - window[0]) / (window[1] - window[0]);
+    // NaN fails the comparison, and is black.
+    return static_cast<std::uint32_t>(share > 0 ? std::lround(255 * std::min(share, 1.0)) : 0);
+  };
+  const Index plane = is_coloured(panel) ? panel.height * panel.width : 0;
+  const Index height = grid.scaled(panel.height);
+  const Index width = grid.scaled(panel.width);
+  for (Index y = 0; y < height; ++y) {
+    for (Index x = 0; x < width; ++x) {
+      const Index i = grid.source(y) * panel.width + grid.source(x);
+      corner[y * pitch + x] =
+          plane > 0 ? level(i) << 16 | level(plane + i) << 8 | level(2 * plane + i) : level(i) * 0x010101;
+    }
+  }
+  const auto redden = [&](Index x, Index y) {
+    if (x >= 0 && x < width && y >= 0 && y < height) corner[y * pitch + x] = 0xff0000;
+  };
+  constexpr Index arm = 2;
+  for (const auto& [x, y] : panel.marks) {
+    for (Index k = -arm; k <= arm; ++k) {
+      redden(grid.middle(x) + k, grid.middle(y));
+      redden(grid.middle(x), grid.middle(y) + k);
     }
   }
   cairo_surface_mark_dirty(surface);
@@ -84,7 +103,8 @@ void draw_image(cairo_surface_t* surface, const Grid& grid, Index number, const 
 void require_drawable(std::span<const Panel> panels, std::optional<Window> window) {
   if (panels.empty()) throw InputError("a picture needs at least one panel");
   for (const Panel& panel : panels) {
-    if (panel.height < 1 || panel.width < 1 || std::ssize(panel.pixels) != panel.height * panel.width) {
+    if (panel.height < 1 || panel.width < 1 ||
+        (std::ssize(panel.pixels) != panel.height * panel.width && !is_coloured(panel))) {
       throw InputError(
           fmt::format("a panel of {} x {} has {} pixels", panel.height, panel.width, panel.pixels.size()));
     }
@@ -98,10 +118,10 @@ void require_drawable(std::span<const Panel> panels, std::optional<Window> windo
 }  // namespace
 
 Window write_picture(const std::filesystem::path& path, std::span<const Panel> panels,
-                     std::optional<Window> window, bool overwrite) {
+                     std::optional<Window> window, bool overwrite, Index least_side) {
   require_drawable(panels, window);
   if (!window) window = automatic_window(panels);
-  const Grid grid(panels);
+  const Grid grid(panels, least_side);
   const Index width = grid.columns * (grid.cell_width + grid.gap) - grid.gap;
   const Index height = grid.rows * (grid.cell_height + grid.gap) - grid.gap;
   io::write_canvas(path, width, height, overwrite, [&](cairo_surface_t* surface) {

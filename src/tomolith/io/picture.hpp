@@ -11,18 +11,20 @@
 
 namespace tomolith {
 
-/// One grey image of a picture.
+/// One image of a picture.
 struct Panel {
   std::string label;  ///< Drawn above the image unless it is empty.
   Index height = 0;
   Index width = 0;
-  std::vector<float> pixels;
+  std::vector<float> pixels;                ///< One plane of grey, or three of red, green and blue.
+  std::vector<std::array<Index, 2>> marks;  ///< Each `(x, y)` gets a red cross.
 };
 
 /// Writes the panels in a grid as a PNG, all in one grey window: `window`, or one from their percentiles.
-/// Returns that window. The file appears only when it is whole.
+/// Returns that window. Images under `least_side` are enlarged. The file appears only when it is whole.
 std::array<double, 2> write_picture(const std::filesystem::path& path, std::span<const Panel> panels,
-                                    std::optional<std::array<double, 2>> window, bool overwrite);
+                                    std::optional<std::array<double, 2>> window, bool overwrite,
+                                    Index least_side = 256);
 
 struct Curve {
   std::string label;
@@ -32,6 +34,21 @@ struct Curve {
 /// Writes the curves on a logarithmic scale as a PNG.
 void write_plot(const std::filesystem::path& path, std::span<const Curve> curves,
                 const std::string& axis_title, bool overwrite);
+
+struct Series {
+  std::string label;
+  std::vector<double> x;
+  std::vector<double> y;  ///< As many. The line breaks where either is NaN or infinite.
+};
+
+struct Chart {
+  std::string title;
+  std::vector<Series> curves;
+  std::string x_title;  ///< Drawn below, so usually only the last chart has one.
+};
+
+/// Writes up to 64 charts one above the other as a PNG. Their axes are linear, and they share that of x.
+void write_charts(const std::filesystem::path& path, std::span<const Chart> charts, bool overwrite);
 
 /// Throws what writing a picture there would, so that long work need not come first.
 void require_picture_path(const std::filesystem::path& path, bool overwrite);
