@@ -1,7 +1,7 @@
 #pragma once
 
-// SUSAN corners (Smith and Brady, 1997). A pixel's area is the soft count of the pixels round it that are like
-// it, and its response is how far that falls short of a limit:
+// SUSAN corners (Smith and Brady, 1997). A pixel's area is the soft count of the pixels round it that are
+// like it, and its response is how far that falls short of a limit:
 //
 //   n(p) = sum over |d| < radius of exp(-((I(p + d) - I(p)) / threshold)^6)
 //   R(p) = max(geometric_threshold - n(p), 0)
@@ -10,6 +10,7 @@
 // bits, and so does a mirrored or transposed image.
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "tomolith/compute/array.hpp"
@@ -50,6 +51,7 @@ struct Corners {
 
   /// A list for each frame.
   std::vector<std::vector<Corner>> to_host() const;
+  static Corners from_host(const Device& device, std::span<const std::vector<Corner>> frames);
 };
 
 /// The corners of each frame, on the device of `images`. A frame has at most 65,536 pixels a side.
