@@ -1,0 +1,61 @@
+#include "corners.hpp"
+
+#include <fmt/format.h>
+
+#include "tomolith/tasks/corners.hpp"
+
+namespace tomolith::app {
+namespace {
+
+struct ImageOptions {
+  std::string dataset;
+
+  void declare(Options& options) {
+    options.group("Input");
+    options.add("dataset", dataset, codec::text("PATH"), "The array to read in a file of several");
+  }
+};
+
+Json list_corners(const CornerReport& report) {
+  Json list = Json::array();
+  for (Index frame = 0; frame < report.shape.z; ++frame) {
+    for (const Corner& corner : report.frames[frame]) {
+      list.push_back({{"x", corner.x}, {"y", corner.y}, {"score", corner.score}});
+      if (report.shape.z > 1) list.back()["frame"] = frame;
+    }
+  }
+  return list;
+}
+
+Result run_corners(const Arguments& arguments, Console& console, const ImageOptions& input,
+                   const CornerOptions& options, const ResourceOptions& resources) {
+  const std::filesystem::path& output = arguments.output.path;
+  const CornerReport report = find_corners(open_images(arguments.input, input.dataset), options, resources,
+                                           arguments.output, console);
+  Result result = written(report, arguments, console);
+  if (output.empty()) {
+    result.json.erase("output");
+    result.text = to_csv(report.frames);
+  }
+  result.json["corners"] = list_corners(report);
+  result.summary = fmt::format("Found {} corners in {} on {} in {}{}.", result.json["corners"].size(),
+                               to_string(report.shape), report.device, format_seconds(console.seconds()),
+                               output.empty() ? "" : ", and wrote " + output.string());
+  return result;
+}
+
+}  // namespace
+
+Command corners_command() {
+  return bind<ImageOptions, CornerOptions, ResourceOptions>(
+      {.name = "corners",
+       .purpose = "Find SUSAN corners in an image, or in each of a stack",
+       .example = "corners photo.png --max-corners 500 -o corners.csv",
+       .input = "A PNG or TIFF in grey or colour, an HDF5 or .npy file, a folder of images, or a pattern in "
+                "quotes",
+       .output = "A .csv table, or a .png with the corners drawn (default: the table on standard output)",
+       .needs_output = false},
+      run_corners);
+}
+
+}  // namespace tomolith::app
