@@ -296,7 +296,7 @@ Aligner::Aligner(const View<const float>& reference, Index batch, const AlignerO
                  const View<const float>& mask) {
   if (reference.shape().z != 1)
     throw InputError(fmt::format("alignment takes one reference image, not {}", reference.shape().z));
-  if (validated(options).max_angle < 0.0) throw InputError("the largest angle must be 0 or more");
+  if (validated(options).max_angle.value_or(0) < 0) throw InputError("the largest angle must be 0 or more");
   state_ = std::make_shared<State>(reference, std::max<Index>(batch, 1), options, mask);
 }
 

@@ -89,6 +89,11 @@ Shape Correlator<T>::shape() const {
 }
 
 template <class T>
+const CorrelatorOptions& Correlator<T>::options() const {
+  return state_->options;
+}
+
+template <class T>
 void Correlator<T>::score(const View<const T>& images, const View<T>& scores) const {
   const Index columns = shape().z;
   require_shape("the scores", {1, 1, scores.size()}, {1, 1, images.shape().z * columns});

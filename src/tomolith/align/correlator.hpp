@@ -28,6 +28,7 @@ class Correlator {
   const Device& device() const;
   /// Of the references.
   Shape shape() const;
+  const CorrelatorOptions& options() const;
 
   /// Fills `scores` as (image, reference).
   void score(const View<const T>& images, const View<T>& scores) const;
