@@ -6,6 +6,7 @@ namespace tomolith::python {
 namespace {
 
 using Settings = Both<CornerOptions, ResourceOptions>;
+using ResponseSettings = Both<SusanOptions, DeviceOptions>;
 
 Corners search_stack(const Device& device, const Stack& stack, const Keywords& keywords, nb::handle watcher) {
   const auto settings = configured<Settings>(keywords);
@@ -35,7 +36,7 @@ void respond(const Device& device, const Tensor<const float>& images, const Trip
              const Tensor<float>& response, const Keywords& keywords, Stream stream) {
   const View<const float> in = view_of(images, to_shape(shape), device);
   const View<float> out = view_of(response, in.shape(), device);
-  const auto options = configured<SusanOptions>(keywords);
+  const auto options = configured<ResponseSettings>(keywords);
   Watcher watcher;
   const auto work = [&] {
     if (in.device().shares_memory_with(device)) return susan_response(in, out, options);
@@ -57,7 +58,7 @@ void respond(const Device& device, const Tensor<const float>& images, const Trip
 
 void bind_corners(nb::module_& module) {
   publish<Settings>(module, "susan");
-  publish<Both<SusanOptions, DeviceOptions>>(module, "susan-response");
+  publish<ResponseSettings>(module, "susan-response");
   nb::class_<Corners>(module, "Corners")
       .def_ro("starts", &Corners::starts)
       .def("copy_to", copy_corners, nb::arg().noconvert(), nb::arg().none());

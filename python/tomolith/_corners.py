@@ -14,7 +14,7 @@ from . import _core
 from ._arrays import NUMPY, Array, NumPyArrays, adopt, to_numpy
 from ._devices import open_device
 from ._files import Stack, as_stack
-from ._options import as_text, take, takes
+from ._options import as_text, takes
 from ._watcher import Watcher
 
 if TYPE_CHECKING:
@@ -71,15 +71,15 @@ def susan(image: Array, *, progress: bool = True, **options: Unpack[_keywords.Su
     """
     keywords = as_text("susan", options)
     _core.check("susan", keywords)
+    library = NUMPY
     if isinstance(image, str | os.PathLike):
         image = Stack(_core.open_images(image))
         is_batch = len(image) > 1
     elif isinstance(image, Stack):
         is_batch = True
     else:
-        _, image = _grey(image)
+        library, image = _grey(image)
         is_batch = image.ndim == 3
-    library = NUMPY if isinstance(image, Stack) else adopt(image)[0]
     home, stream = library.place(image)
     device = open_device(dict(options), home)
     if home:
@@ -101,13 +101,14 @@ def susan(image: Array, *, progress: bool = True, **options: Unpack[_keywords.Su
 @takes("susan-response")
 def susan_response(image: Array, **options: Unpack[_keywords.SusanResponse]) -> Array:
     """How far each pixel's area falls short of `geometric_threshold`, as float32. `susan` gives its peaks."""
+    keywords = as_text("susan-response", options)
+    _core.check("susan-response", keywords)
     library, image = _grey(image)
     image = library.dense(image)
     home, stream = library.place(image)
-    _core.check("susan-response", as_text("susan-response", options))
-    own = dict(options)
-    device = open_device(take("device", own), home)
+    device = open_device(dict(options), home)
     response = library.empty(tuple(image.shape), image, "float32")
-    keywords = as_text("susan-response", own)
-    _core.susan_response(device, library.export(image), _frames(image), library.export(response), keywords, stream)
+    _core.susan_response(
+        device, library.export(image), _frames(image), library.export(response), keywords, stream
+    )
     return response

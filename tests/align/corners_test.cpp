@@ -4,6 +4,7 @@
 #include <set>
 
 #include "support/devices.hpp"
+#include "tomolith/compute/elementwise.hpp"
 
 namespace tomolith::test {
 namespace {
@@ -58,7 +59,7 @@ List true_corners(const float* response, Shape shape, const CornerOptions& optio
       if (lower == 8) peaks.push_back({x, y, *here});
     }
   }
-  std::ranges::stable_sort(peaks, std::greater(), &Corner::score);
+  std::ranges::sort(peaks, {}, [](const Corner& peak) { return std::tuple(-peak.score, peak.y, peak.x); });
   std::set<std::pair<Index, Index>> cells;
   const Index cell = options.cell.value_or(1);
   const Index most =
@@ -201,6 +202,22 @@ TEST_P(Susan, NothingRespondsInAConstantImageOrNearWhatIsNoNumber) {
 TEST_P(Susan, SlowSearchesALongBatchInParts) {
   const Shape shape{33000, 10, 11};
   EXPECT_GT(expect_peaks_of_response(to_device(device, noise(shape.size(), 8, 0, 255), shape), {}), 10000);
+}
+
+TEST_P(Susan, SlowSearchesAnImageOfOverTwoBillionPixels) {
+  const Shape shape{1, 33000, 65536};
+  if (device.free_memory() < 8 * shape.size() || device.info().rank == 0) GTEST_SKIP() << "it needs 16 GiB";
+  const Array<float> image(device, shape);
+  fill(image, 0);
+  const float spot = 255;
+  upload(&spot, image.part(shape.size() - 4 * shape.x - 5, {1, 1, 1}));
+  EXPECT_THAT(susan(image).to_host(), ElementsAre(List{{65531, 32995, 9}}));
+}
+
+TEST_P(Susan, LongListsComeBackFrameByFrame) {
+  std::vector<List> frames(6);
+  for (int k = 0; k < 400000; ++k) frames[k < 7 ? 1 : k < 390000 ? 3 : 4].push_back({k, -k, 0.5F * k});
+  EXPECT_TRUE(Corners::from_host(device, frames).to_host() == frames);
 }
 
 TEST_P(Susan, RefusesBadInput) {

@@ -34,7 +34,9 @@ def save_colours(path, pixels):
     )
 
 
-@pytest.mark.parametrize(("name", "limit", "count"), [("square", 10, 4), ("square", 20, 4), ("man", 10, 1686)])
+@pytest.mark.parametrize(
+    ("name", "limit", "count"), [("square", 10, 4), ("square", 20, 4), ("man", 10, 1686)]
+)
 def test_arrayfires_corners_are_reproduced(scans, device, name, limit, count):
     folder = scans.parent / "susan"
     numbers = (folder / f"{name}_t32_g{limit}.test").read_text().split(".png")[1].split()

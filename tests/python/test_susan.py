@@ -44,7 +44,11 @@ def test_a_tensor_gives_tensors_on_its_device(device):
     home = device if device.startswith("cuda") and torch.cuda.is_available() else "cpu"
     tensor = torch.from_numpy(blocks(4)).to(home).T
     corners = tl.susan(tensor, device=device)
-    assert (corners.x.dtype, corners.score.dtype, corners.y.device) == (torch.int32, torch.float32, tensor.device)
+    assert (corners.x.dtype, corners.score.dtype, corners.y.device) == (
+        torch.int32,
+        torch.float32,
+        tensor.device,
+    )
     assert np.array_equal(corners, tl.susan(blocks(4).T, device="cpu"))
     assert torch.equal(tl.susan_response(tensor, device=device)[corners.y, corners.x], corners.score)
     assert len(tl.susan(torch.ones_like(tensor), device=device)) == 0

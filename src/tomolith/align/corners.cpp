@@ -132,14 +132,24 @@ void CornerOptions::declare(Options& options) {
 }
 
 std::vector<std::vector<Corner>> Corners::to_host() const {
-  std::vector<Corner> all = tomolith::to_host(list);
   std::vector<std::vector<Corner>> frames(starts.size() - 1);
-  if (frames.size() == 1) {
-    frames.front() = std::move(all);
-    return frames;
+  for (std::size_t k = 0; k < frames.size(); ++k) frames[k].reserve(starts[k + 1] - starts[k]);
+  // Through pinned memory, since a plain download takes longer than the search.
+  constexpr Index piece = (Index{2} << 20) / sizeof(Corner);
+  std::size_t frame = 0;
+  for (Index first = 0; first < list.size(); first += piece) {
+    const Index end = std::min(first + piece, list.size());
+    stream_out(list.part(first, {1, 1, end - first}).as<const std::byte>(), [&](Index, Index,
+                                                                                const std::byte* bytes) {
+      const auto* corners = reinterpret_cast<const Corner*>(bytes);
+      for (Index next = first; next < end;) {
+        while (starts[frame + 1] <= next) ++frame;
+        const Index stop = std::min(starts[frame + 1], end);
+        frames[frame].insert(frames[frame].end(), corners + (next - first), corners + (stop - first));
+        next = stop;
+      }
+    });
   }
-  for (std::size_t k = 0; k < frames.size(); ++k)
-    frames[k].assign(all.begin() + starts[k], all.begin() + starts[k + 1]);
   return frames;
 }
 

@@ -31,11 +31,11 @@ void explain_emptiness(const Reader& images, const CornerOptions& options, Monit
   std::erase_if(pixels, [](float value) { return !std::isfinite(value); });
   if (pixels.empty()) return;
   const auto [low, high] = std::ranges::minmax(pixels);
-  if (low < high && high - low < options.threshold) {
-    monitor.warn(
-        fmt::format("no corners: the values run from {:.4g} to {:.4g}, so a threshold of {:g} finds all "
-                    "alike; try --threshold {:.2g}",
-                    low, high, options.threshold, (high - low) / 8));
+  const double span = double{high} - low;
+  if (span > 0 && (span < options.threshold || span > 1000 * options.threshold)) {
+    monitor.warn(fmt::format(
+        "no corners: a threshold of {:g} does not suit values from {:.4g} to {:.4g}; try --threshold {:.2g}",
+        options.threshold, low, high, span / 8));
   }
 }
 
