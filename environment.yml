@@ -25,6 +25,7 @@ dependencies:
   - libpng
   - libtiff
   - libzip
+  - bzip2
   - nlohmann_json
   - tbb-devel
   # What pkg-config needs to describe cairo.

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "align.hpp"
+#include "corners.hpp"
+#include "correlate.hpp"
 #include "describe.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/tasks/convert.hpp"
@@ -131,6 +134,9 @@ std::vector<Command> commands() {
           }),
       bind<ScanOptions, SelectionOptions, ResourceOptions>(
           {"center", "Find the rotation axis", "center scan.h5 --rows 100:108", scan}, run_center),
+      align_command(),
+      correlate_command(),
+      corners_command(),
       bind<ScanOptions, PreviewOptions>(
           {"preview", "Draw a few slices, or one for each value of an option",
            "preview scan.h5 -o sweep.png --sweep center=290:302:2", scan, "A .png file"},

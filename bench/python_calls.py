@@ -29,7 +29,9 @@ def in_cpp(device: str, slices: int, size: int, runs: int) -> float:
         f"runs={runs}",
     ]
     return float(
-        json.loads(subprocess.check_output([PROGRAM.with_name("tomolith_bench_projectors"), *words]))["seconds"]
+        json.loads(subprocess.check_output([PROGRAM.with_name("tomolith_bench_projectors"), *words]))[
+            "seconds"
+        ]
     )
 
 

@@ -10,9 +10,10 @@ from tomolith import _core
 
 HEADER = "# Written by scripts/write_stubs.py.\n"
 # The commands that read a scan also take the keywords that open it, and solvers those that place their work.
-BASES = dict.fromkeys(["recon", "selection", "preview"], "Scan")
+BASES = dict.fromkeys(["recon", "selection", "preview", "align"], "Scan")
 BASES |= dict.fromkeys(["sart", "cgls", "mlem", "asd-pocs", "tval3", "tv"], "Memory")
-ARRAYS = {"flats", "darks", "angles"}
+# These also take objects, which the library's options cannot name.
+OBJECTS = {("scan", "flats"), ("scan", "darks"), ("scan", "angles"), ("recon", "alignment")}
 
 
 def keyword_stubs() -> str:
@@ -26,7 +27,7 @@ def keyword_stubs() -> str:
         lines.append(f"\nclass {name}({BASES.get(group, 'TypedDict')}, total=False):")
         for key, keyword in DECLARED[group].items():
             lines.append(
-                f"    {key}: {'Any' if group == 'scan' and key in ARRAYS else keyword.kind.annotation + ' | None'}"
+                f"    {key}: {'Any' if (group, key) in OBJECTS else keyword.kind.annotation + ' | None'}"
             )
     return "\n".join(lines) + "\n"
 

@@ -51,6 +51,9 @@ nb::dict metadata_dict(const Metadata& metadata) {
   all["angles"] = metadata.angles.empty() ? nb::none() : nb::cast(to_numpy(metadata.angles));
   all["center"] = metadata.center;
   all["values"] = metadata.values ? nb::cast(values_codec().format(*metadata.values)) : nb::none();
+  all["axis_angle"] = metadata.axis_angle;
+  all["acquisition_order"] = metadata.acquisition_order;
+  all["prior_doses"] = metadata.prior_doses;
   all["settings"] = settings;
   return all;
 }
@@ -64,9 +67,14 @@ ScanOptions scan_options(const std::optional<Stack>& flats, const std::optional<
   return options;
 }
 
-ReconPlan plan_for(const Scan& scan, const Keywords& keywords, nb::handle target) {
+ReconOptions recon_options(const Keywords& keywords, const Alignment* alignment) {
+  auto options = configured<ReconOptions>(keywords);
+  if (alignment != nullptr) options.known_alignment = std::make_shared<Alignment>(*alignment);
+  return options;
+}
+
+ReconPlan plan_for(const Scan& scan, const ReconOptions& options, nb::handle target) {
   return watched(target, [&](Monitor& monitor) {
-    const auto options = configured<ReconOptions>(keywords);
     return ReconPlan(Sinograms(scan, options.invert, monitor), options, monitor);
   });
 }
@@ -109,9 +117,11 @@ void bind_stacks(nb::module_& module) {
 
 void bind_recon(nb::module_& module) {
   publish<ReconOptions>(module, "recon");
+  nb::class_<ReconOptions>(module, "ReconOptions").def(nb::new_(&recon_options), nb::arg(), nb::arg().none());
   nb::class_<ReconPlan>(module, "ReconPlan")
-      .def("__init__", [](ReconPlan* self, const Scan& scan, const Keywords& keywords,
-                          nb::handle target) { new (self) ReconPlan(plan_for(scan, keywords, target)); })
+      .def("__init__", [](ReconPlan* self, const Scan& scan, const ReconOptions& options,
+                          nb::handle target) { new (self) ReconPlan(plan_for(scan, options, target)); })
+      .def_prop_ro("shape", [](const ReconPlan& plan) { return to_triple(plan.layout.shape()); })
       .def_prop_ro(
           "geometry", [](const ReconPlan& plan) { return plan.geometry; }, nb::rv_policy::move)
       .def(
@@ -139,11 +149,9 @@ void bind_recon(nb::module_& module) {
             });
           },
           nb::arg(), nb::arg().noconvert(), nb::arg());
-  module.def("reconstruct", [](const Scan& scan, const Keywords& keywords, const Path& path, bool overwrite,
-                               nb::handle target) {
-    watched(target, [&](Monitor& monitor) {
-      reconstruct(scan, configured<ReconOptions>(keywords), {path, overwrite}, monitor);
-    });
+  module.def("reconstruct", [](const Scan& scan, const ReconOptions& options, const Path& path,
+                               bool overwrite, nb::handle target) {
+    watched(target, [&](Monitor& monitor) { reconstruct(scan, options, {path, overwrite}, monitor); });
   });
 
   using CenterOptions = Both<SelectionOptions, ResourceOptions>;

@@ -1,4 +1,6 @@
 #include "bridge.hpp"
+#include "corners.hpp"
+#include "correlate.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/core/version.hpp"
 
@@ -59,5 +61,8 @@ NB_MODULE(_core, module) {
   bind_geometry(module);
   bind_operators(module);
   bind_solvers(module);
+  bind_align(module);
   bind_files(module);
+  bind_correlate(module);
+  bind_corners(module);
 }

@@ -4,32 +4,49 @@ Projections are (view, row, column) and volumes (z, y, x). Angles are radians an
 """
 
 from . import _core
+from ._alignment import Alignment
 from ._commands import convert, preview, project_file, simulate
+from ._corners import Corners, susan, susan_response
+from ._correlate import AlignedImages, Correlator, Matches, align_images, correlate
 from ._devices import DeviceInfo, devices, release_memory
 from ._files import Stack, open_stack, read, write
 from ._geometry import Geometry, phantom, phantom_projections
 from ._matrices import Callbacks, Matrix
 from ._operators import Fbp, LinearMap, Projector, fbp
-from ._scan import Center, Scan, correct, find_center, open_scan, reconstruct
+from ._scan import Center, Scan, align, correct, find_center, open_scan, reconstruct
 from ._solvers import Result, asd_pocs, cgls, mlem, sart, tv, tval3
 from ._ultrasound import PathResult, ultrasound
 
 __version__: str = _core.version
 __all__ = [
+    "AlignedImages",
+    "Alignment",
+    "Callbacks",
     "Center",
+    "Corners",
+    "Correlator",
     "DeviceInfo",
     "Fbp",
     "Geometry",
     "LinearMap",
+    "Matches",
+    "Matrix",
+    "PathResult",
     "Projector",
     "Result",
     "Scan",
     "Stack",
+    "align",
+    "align_images",
+    "asd_pocs",
+    "cgls",
     "convert",
     "correct",
+    "correlate",
     "devices",
     "fbp",
     "find_center",
+    "mlem",
     "open_scan",
     "open_stack",
     "phantom",
@@ -41,14 +58,10 @@ __all__ = [
     "release_memory",
     "sart",
     "simulate",
-    "write",
-    "Callbacks",
-    "Matrix",
-    "PathResult",
-    "asd_pocs",
-    "cgls",
-    "mlem",
+    "susan",
+    "susan_response",
     "tv",
     "tval3",
     "ultrasound",
+    "write",
 ]

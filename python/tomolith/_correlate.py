@@ -245,7 +245,10 @@ def align_images(
     _require_shape("the images", images.shape[-2:], item)
     rows = images.shape[:-2]
     found = [images.empty(shape) for shape in ((*rows, 2), rows, rows, rows)]
-    moved = [images.empty(shape) if wanted else None for wanted, shape in ((aligned, images.shape), (average, item))]
+    moved = [
+        images.empty(shape) if wanted else None
+        for wanted, shape in ((aligned, images.shape), (average, item))
+    ]
     with Watcher("align", progress) as watcher:
         _core.align_images(
             images.device,

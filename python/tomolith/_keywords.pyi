@@ -16,9 +16,11 @@ class Scan(TypedDict, total=False):
     darks: Any
     values: str | None
     angles: Any
+    mdoc: PathLike | None
     arc: float | None
     endpoint: bool | None
     pixel_size: float | str | None
+    axis_angle: float | None
 
 class Device(TypedDict, total=False):
     device: str | None
@@ -156,6 +158,26 @@ class Matrix(TypedDict, total=False):
     device: str | None
     threads: int | None
 
+class Align(Scan, total=False):
+    align: str | None
+    view_rotation: bool | None
+    fixed_axis: bool | None
+    mesh_spacing: int | None
+    thickness: int | None
+    center: float | str | None
+    views: Span | None
+    exclude_views: Iterable[Span] | str | None
+    rows: Span | None
+    columns: Span | None
+    bin: int | None
+    aligned_stack: PathLike | None
+    plot: PathLike | None
+    xf: PathLike | None
+    tlt: PathLike | None
+    device: str | None
+    threads: int | None
+    memory: int | str | None
+
 class Recon(Scan, total=False):
     invert: bool | None
     center: float | str | None
@@ -167,6 +189,16 @@ class Recon(Scan, total=False):
     rows: Span | None
     columns: Span | None
     bin: int | None
+    alignment: Any
+    align: str | None
+    view_rotation: bool | None
+    fixed_axis: bool | None
+    mesh_spacing: int | None
+    thickness: int | None
+    angle_offset: float | None
+    x_tilt: float | None
+    dose_per_view: float | str | None
+    orientation: str | None
     method: str | None
     filter: str | None
     cutoff: float | None
@@ -238,6 +270,16 @@ class Preview(Scan, total=False):
     rows: Span | None
     columns: Span | None
     bin: int | None
+    alignment: PathLike | None
+    align: str | None
+    view_rotation: bool | None
+    fixed_axis: bool | None
+    mesh_spacing: int | None
+    thickness: int | None
+    angle_offset: float | None
+    x_tilt: float | None
+    dose_per_view: float | str | None
+    orientation: str | None
     method: str | None
     filter: str | None
     cutoff: float | None
@@ -319,3 +361,38 @@ class Project(TypedDict, total=False):
     device: str | None
     threads: int | None
     memory: int | str | None
+
+class Correlate(TypedDict, total=False):
+    device: str | None
+    threads: int | None
+    memory: int | str | None
+
+class AlignImages(TypedDict, total=False):
+    motion: str | None
+    max_shift: float | None
+    max_angle: float | None
+    fill: float | None
+    device: str | None
+    threads: int | None
+    memory: int | str | None
+
+class Susan(TypedDict, total=False):
+    radius: int | None
+    threshold: float | None
+    geometric_threshold: float | None
+    edge: int | None
+    cell: int | None
+    min_distance: float | None
+    max_corners: int | None
+    max_fraction: float | None
+    device: str | None
+    threads: int | None
+    memory: int | str | None
+
+class SusanResponse(TypedDict, total=False):
+    radius: int | None
+    threshold: float | None
+    geometric_threshold: float | None
+    edge: int | None
+    device: str | None
+    threads: int | None

@@ -43,6 +43,7 @@ KINDS = {
     "N": Kind("int", str, int),
     "X": Kind("float", str, float),
     "auto|C": Kind("float | str"),
+    "E|file": Kind("float | str"),
     "LENGTH": Kind("float | str", _lengths, remark="millimetres, or text with a unit"),
     "LENGTH|X,Y,Z": Kind(
         "float | tuple[float, float, float] | str", _lengths, remark="millimetres, as one or (z, y, x)"

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._alignment import Alignment, take_alignment
 from ._arrays import Array
 from ._devices import open_device
 from ._files import Stack, as_stack, open_stack
@@ -23,6 +24,11 @@ if TYPE_CHECKING:
 
 def _is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
+
+
+def _recon_options(options: dict[str, Any]) -> _core.ReconOptions:
+    alignment = take_alignment(options)
+    return _core.ReconOptions(as_text("recon", options), alignment)
 
 
 class Scan:
@@ -39,7 +45,9 @@ class Scan:
     def geometry(self) -> Geometry:
         """As `reconstruct` has it by default, so the first use may search for the axis."""
         with Watcher("center", progress=False) as watcher:
-            return Geometry(_core.ReconPlan(self._core, {"average-turns": "true"}, watcher).geometry)
+            return Geometry(
+                _core.ReconPlan(self._core, _recon_options({"average_turns": True}), watcher).geometry
+            )
 
     def __repr__(self) -> str:
         facts = [f"{' x '.join(map(str, self.projections.shape))} {self.projections.dtype}"]
@@ -105,10 +113,10 @@ def reconstruct(
     core = as_scan(scan, rest)
     with Watcher("reconstruct", progress, callback) as watcher:
         if output is not None:
-            _core.reconstruct(core, as_text("recon", rest), output, overwrite, watcher)
+            _core.reconstruct(core, _recon_options(rest), output, overwrite, watcher)
             return open_stack(output)
-        plan = _core.ReconPlan(core, as_text("recon", rest), watcher)
-        volume = np.empty(plan.geometry.volume_shape, np.float32)
+        plan = _core.ReconPlan(core, _recon_options(rest), watcher)
+        volume = np.empty(plan.shape, np.float32)
         device = open_device(rest)
         try:
             plan.run(device, volume, overwrite, watcher)
@@ -125,10 +133,26 @@ def correct(
     rest: dict[str, Any] = dict(options)
     core = as_scan(scan, rest)
     with Watcher("correct", progress) as watcher:
-        plan = _core.ReconPlan(core, as_text("recon", rest), watcher)
+        plan = _core.ReconPlan(core, _recon_options(rest), watcher)
         integrals = np.empty(plan.geometry.projection_shape, np.float32)
         plan.correct(open_device(rest), integrals, watcher)
         return integrals, Geometry(plan.geometry)
+
+
+@takes("scan", "align")
+def align(
+    scan: Scan | PathLike | Array,
+    output: PathLike | None = None,
+    *,
+    overwrite: bool = False,
+    progress: bool = True,
+    **options: Unpack[_keywords.Align],
+) -> Alignment:
+    """Finds how each view has moved, as `tomolith align` does. Given an `output`, it also saves and plots that."""
+    rest: dict[str, Any] = dict(options)
+    core = as_scan(scan, rest)
+    with Watcher("align", progress) as watcher:
+        return Alignment(_core.align(core, as_text("align", rest), output or "", overwrite, watcher))
 
 
 class Center(NamedTuple):

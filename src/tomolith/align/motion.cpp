@@ -61,6 +61,11 @@ Motion Motion::operator*(const Motion& inner) const {
 
 Motion Motion::inverse() const { return Motion{0, 0, -angle} * Motion{-x, -y, 0}; }
 
+double cubic_weight(double distance) {
+  const auto d = static_cast<float>(std::abs(distance));
+  return d < 1 ? dialect::cubic(0, 1, 0, 0, d) : (d < 2 ? dialect::cubic(1, 0, 0, 0, d - 1) : 0);
+}
+
 void resample(const View<const float>& in, std::span<const Affine> maps, const View<float>& out,
               std::optional<float> fill) {
   launch(out.device(), kernels::resample_affine, out.shape(), out, in,

@@ -25,6 +25,7 @@ struct Affine {
   /// First `inner`, then this.
   Affine operator*(const Affine& inner) const;
   Affine inverse() const;
+  bool operator==(const Affine&) const = default;
 };
 
 /// How the content of an image has moved: turned about the image's middle, and then shifted.
@@ -39,6 +40,9 @@ struct Motion {
   Motion operator*(const Motion& inner) const;
   Motion inverse() const;
 };
+
+/// The share of a sample at this distance in a cubic convolution.
+double cubic_weight(double distance);
 
 /// `out(p) = in(maps[frame](p))` by cubic convolution, so `Motion::map` undoes a motion. `in` has as many
 /// frames as `out`, or one for all. Beyond its edge lies `fill`, or else the nearest pixel.

@@ -42,6 +42,15 @@ Index correct_projections(const RawView& raw, Values values, bool invert, const 
                                    raw.bytes.as<const dialect::uchar>(), flat, dark));
 }
 
+void normalise_frames(const View<float>& frames, const std::vector<double>& offsets,
+                      const std::vector<double>& gains) {
+  const auto list = [&](const std::vector<double>& values) {
+    return to_device(frames.device(), std::vector<float>(values.begin(), values.end()),
+                     {1, 1, frames.shape().z});
+  };
+  launch(frames.device(), kernels::normalise_each, frames.shape(), frames, list(offsets), list(gains));
+}
+
 void bin_pixels(const View<const float>& in, Index rows, Index columns, const View<float>& out) {
   require_shape("the binned frames", out.shape(),
                 {in.shape().z, in.shape().y / rows, in.shape().x / columns});

@@ -28,6 +28,10 @@ constexpr bool needs_logarithm(Values values) {
   return values == Values::counts || values == Values::transmission;
 }
 
+/// `frame = (frame - offset) * gain`, each with its own.
+void normalise_frames(const View<float>& frames, const std::vector<double>& offsets,
+                      const std::vector<double>& gains);
+
 /// The means of `rows` x `columns` pixels in each frame. Those left over at the ends are dropped.
 void bin_pixels(const View<const float>& in, Index rows, Index columns, const View<float>& out);
 

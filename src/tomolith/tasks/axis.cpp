@@ -13,13 +13,13 @@ namespace tomolith {
 namespace {
 
 constexpr double degree = std::numbers::pi / 180;
-constexpr double least_arc = 169.999 * degree;
+
 /// The search takes as many rows as hold about this many samples. It does not depend on the memory budget,
 /// since the result would.
 constexpr Index search_samples = Index{4} << 20;
 
-double arc_of(const Sinograms& sinograms, const SelectionOptions& options) {
-  return covered_arc(Selection(options, sinograms.shape()).take(sinograms.angles()));
+std::vector<double> angles_of(const Sinograms& sinograms, const SelectionOptions& options) {
+  return Selection(options, sinograms.shape()).take(sinograms.angles());
 }
 
 /// `slabs` are of equal size.
@@ -38,7 +38,7 @@ Center search_in(const Sinograms& sinograms, const Selection& selection, const s
 SelectionOptions widest_selection(const Sinograms& sinograms, SelectionOptions options) {
   options.rows.reset();
   if (options.views) options.views->step = 1;
-  if (arc_of(sinograms, options) < least_arc) options.views.reset();
+  if (!shows_center(angles_of(sinograms, options))) options.views.reset();
   return options;
 }
 
@@ -62,11 +62,11 @@ void declare_center(Options& options, CenterChoice& center) {
 
 Center search_center(const Sinograms& sinograms, const SelectionOptions& selection, const Device& cpu,
                      Monitor& monitor) {
-  if (const double arc = arc_of(sinograms, selection); arc < least_arc) {
+  if (const std::vector<double> angles = angles_of(sinograms, selection); !shows_center(angles)) {
     throw InputError(
         fmt::format("the views cover {:.4g} degrees, and finding the center takes 170; compare some with "
                     "`tomolith preview --sweep center=A:B:STEP`",
-                    arc / degree));
+                    covered_arc(angles) / degree));
   }
   Selection raw(selection, sinograms.shape());
   raw.row_bin = raw.column_bin = 1;
@@ -89,7 +89,7 @@ double settle_center(const Sinograms& sinograms, const SelectionOptions& selecti
   const double stored = choice.search ? middle : sinograms.scan().metadata.center.value_or(middle);
 
   SelectionOptions wide = widest_selection(sinograms, selection);
-  const bool searchable = arc_of(sinograms, wide) >= least_arc;
+  const bool searchable = shows_center(angles_of(sinograms, wide));
   Center found = searchable ? search_center(sinograms, wide, cpu, monitor) : Center{};
   if (stored != middle) {
     if (found.confidence >= Center::trusted && std::abs(found.column - stored) > 1) {

@@ -45,6 +45,21 @@ class FileStore final : public Store {
   io::File file_;
 };
 
+/// Throws unless it has room for `bytes`.
+io::Path scratch_folder(const ResourceOptions& resources, Index bytes) {
+  // Unlike /tmp, /var/tmp is never in memory.
+  const char* usual = std::getenv("TMPDIR");
+  io::Path folder = !resources.scratch.empty() ? resources.scratch : (usual != nullptr ? usual : "/var/tmp");
+  std::error_code failure;
+  const auto room = std::filesystem::space(folder, failure).available;
+  if (failure || room < static_cast<std::uintmax_t>(bytes)) {
+    throw FileError(fmt::format(
+        "the job needs {} in {}: {}; choose another --scratch", format_bytes(bytes), folder.string(),
+        failure ? failure.message() : format_bytes(static_cast<Index>(room)) + " are free"));
+  }
+  return folder;
+}
+
 Index vector_bytes(const Geometry& geometry, VectorCounts counts) {
   return (counts.like_x * geometry.volume().shape.size() +
           counts.like_b * geometry.projection_shape().size()) *
@@ -82,21 +97,19 @@ std::shared_ptr<const Spill> choose_spill(const Device& device, const ResourceOp
     return spill;
   }
 
-  // Unlike /tmp, /var/tmp is never in memory.
-  const char* usual = std::getenv("TMPDIR");
-  const io::Path folder =
-      !resources.scratch.empty() ? resources.scratch : (usual != nullptr ? usual : "/var/tmp");
-  std::error_code failure;
-  const auto room = std::filesystem::space(folder, failure).available;
-  if (failure || room < static_cast<std::uintmax_t>(total)) {
-    throw FileError(fmt::format(
-        "the solver needs {} in {}: {}; choose another --scratch", format_bytes(total), folder.string(),
-        failure ? failure.message() : format_bytes(static_cast<Index>(room)) + " are free"));
-  }
+  const io::Path folder = scratch_folder(resources, total);
   monitor.note(
       fmt::format("the solver's {} exceed the budget, and stay in {}", format_bytes(total), folder.string()));
   spill->make_store = [folder](Index bytes) { return std::make_shared<FileStore>(folder, bytes); };
   return spill;
+}
+
+std::shared_ptr<Store> make_scratch(const Device& device, const ResourceOptions& resources, Index bytes) {
+  // On the CPU the budget is for the slabs, so the host has room only where none was stated.
+  const bool is_cpu = device.kind() == DeviceKind::cpu;
+  const Index room = is_cpu ? (resources.memory ? 0 : free_host_memory() / 6) : free_host_memory() / 2;
+  if (bytes <= room) return make_host_store(bytes);
+  return std::make_shared<FileStore>(scratch_folder(resources, bytes), bytes);
 }
 
 }  // namespace tomolith

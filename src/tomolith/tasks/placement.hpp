@@ -15,4 +15,7 @@ Index solver_memory(const Device& device, const Geometry& geometry, VectorCounts
 std::shared_ptr<const Spill> choose_spill(const Device& device, const ResourceOptions& resources,
                                           const Geometry& geometry, VectorCounts counts, Monitor& monitor);
 
+/// Room for an intermediate stack, chosen in the same way.
+std::shared_ptr<Store> make_scratch(const Device& device, const ResourceOptions& resources, Index bytes);
+
 }  // namespace tomolith

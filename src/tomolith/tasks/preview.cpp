@@ -54,10 +54,13 @@ std::vector<std::pair<std::string, ReconOptions>> panel_options(const Sinograms&
       name.empty() ? std::vector<std::string>{} : sweep_values(options.sweep.substr(equals + 1));
   ReconOptions common = options.recon;
   if (!name.empty()) Options(&common).set(name, values.front());
-  common.center = ReconPlan(sinograms, common, monitor).options.center;
+  common.slab.orientation = Orientation::axis;
+  const ReconPlan plan(sinograms, common, monitor);
+  common.center = plan.options.center;
+  common.known_alignment = plan.options.known_alignment;
   if (common.roi && (*common.roi)[2] != Range{}) common.selection.rows = std::exchange((*common.roi)[2], {});
 
-  const Selection selection(common.selection, sinograms.shape());
+  const Selection selection(common.selection, plan.sinograms.shape());
   std::vector<std::pair<std::string, ReconOptions>> panels;
   for (const Index row : spread(selection.shape().y, name.empty() ? options.slices : 1)) {
     common.selection.rows = selection.raw_rows({row, row + 1});

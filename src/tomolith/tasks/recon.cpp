@@ -41,7 +41,7 @@ class SlabMethod {
       fbp_->run(sinograms, volume);
       return;
     }
-    const Domain domain(geometry);
+    const Domain domain(geometry, plan_);
     const Vector<float> x = filled(device, domain.geometry.volume().shape, 0);
     prepare_data(plan_, sinograms, monitor);
     merge(summary, run_solver<float>(options_.method, options_.solver,
@@ -52,9 +52,9 @@ class SlabMethod {
 
   Index memory(const Device& device, const Geometry& geometry) const {
     const Index slabs = Graph::items_in_flight * geometry.volume().shape.size() * Index{sizeof(float)};
-    return slabs + (options_.method == Method::fbp
-                        ? Fbp::memory(device, geometry, options_.fbp)
-                        : solver_memory(device, Domain(geometry).geometry, vector_counts(options_.method)));
+    return slabs + (options_.method == Method::fbp ? Fbp::memory(device, geometry, options_.fbp)
+                                                   : solver_memory(device, Domain(geometry, plan_).geometry,
+                                                                   vector_counts(options_.method)));
   }
 
   std::optional<Summary> summary;
@@ -66,9 +66,7 @@ class SlabMethod {
   Shape planned_;
 };
 
-}  // namespace
-
-ReconReport run_recon(const ReconPlan& plan, const Device& device, Writer& writer, Monitor& monitor) {
+ReconReport write_slices(const ReconPlan& plan, const Device& device, Writer& writer, Monitor& monitor) {
   const ReconOptions& options = plan.options;
   if (!leaves_slices_apart(options.method) || !options.solver.checkpoint.empty() ||
       !options.files.start.empty()) {
@@ -94,11 +92,30 @@ ReconReport run_recon(const ReconPlan& plan, const Device& device, Writer& write
           method.summary};
 }
 
+}  // namespace
+
+ReconReport run_recon(const ReconPlan& plan, const Device& device, Writer& writer, Monitor& monitor) {
+  if (plan.layout.is_plain()) return write_slices(plan, device, writer, monitor);
+  LayoutWriter slices(plan.geometry.volume(), plan.layout, writer, device, plan.options.resources);
+  ReconReport report = write_slices(plan, device, slices, monitor);
+  const Stopwatch clock;
+  const Interruptible scope(monitor);
+  slices.commit();
+  report.shape = plan.layout.shape();
+  report.timings.push_back({"turn", clock.seconds()});
+  return report;
+}
+
 ReconReport reconstruct(const Scan& scan, const ReconOptions& options, const OutputOptions& output,
                         Monitor& monitor) {
   const Stopwatch clock;
   const std::shared_future<Device> device = options.resources.open();
-  const ReconPlan plan(Sinograms(scan, options.invert, monitor), options, monitor);
+  // Aligning takes long, so what would refuse the output comes first.
+  if (options.align && !std::filesystem::is_directory(output.path))
+    create_stack(output.path, {{1, 1, 1}}, {.overwrite = output.overwrite});
+  PartMonitor planning(monitor, 0, options.align ? 0.7 : 0);
+  PartMonitor running(monitor, options.align ? 0.7 : 0, 1);
+  const ReconPlan plan(Sinograms(scan, options.invert, monitor), options, planning);
   WriterOptions settings = plan.numbering();
   settings.overwrite = output.overwrite;
   const std::unique_ptr<Writer> writer = create_stack(output.path, plan.output(), settings);
@@ -107,11 +124,12 @@ ReconReport reconstruct(const Scan& scan, const ReconOptions& options, const Out
   device.wait();
   const double opened = clock.seconds();
 
-  ReconReport report = run_recon(plan, device.get(), *writer, monitor);
+  ReconReport report = run_recon(plan, device.get(), *writer, running);
   monitor.check();
   writer->commit();
   if (report.solver) options.files.write_plot(*report.solver, output.overwrite);
-  report.timings.insert(report.timings.begin(), {{"center", planned}, {"device", opened - planned}});
+  report.timings.insert(report.timings.begin(),
+                        {{options.align ? "align" : "center", planned}, {"device", opened - planned}});
   return report;
 }
 

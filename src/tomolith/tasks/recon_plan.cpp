@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/tasks/recon_views.hpp"
 #include "tomolith/tasks/stream.hpp"
 
 namespace tomolith {
@@ -48,6 +49,13 @@ void refuse_other_methods(const ReconOptions& options, Values values) {
   }
 }
 
+void check_slab(const ReconOptions& options, Values values) {
+  if (values == Values::tem && !options.slab.thickness)
+    throw InputError("a tilt series needs --thickness, the depth of its tomogram in raw pixels");
+  if (options.slab.x_tilt && !options.slab.thickness)
+    throw InputError("--x-tilt levels a slab; add --thickness");
+}
+
 /// A golden-angle scan also passes many turns, but in long strides, and is one scan.
 void require_one_turn(const std::vector<double>& angles) {
   const auto [low, high] = std::ranges::minmax(angles);
@@ -67,9 +75,10 @@ ReconOptions settled(const Sinograms& sinograms, ReconOptions options, Monitor& 
       throw InputError("--rows and the third range of --roi both choose the rows; give one of them");
     options.selection.rows = (*options.roi)[2];
   }
-  const Selection selection(options.selection, sinograms.shape());
-  const std::vector<double> angles = selection.take(sinograms.angles());
-  if (!options.average_turns) require_one_turn(angles);
+  const Selection views({options.selection.views, options.selection.exclude_views}, sinograms.shape());
+  if (!options.average_turns) require_one_turn(views.take(sinograms.angles()));
+  check_slab(options, *sinograms.scan().metadata.values);
+  if (options.slab.thickness) options.fbp.no_mask = true;
   refuse_other_methods(options, *sinograms.scan().metadata.values);
   // A measured scan is noisy.
   if (options.method == Method::tval3)
@@ -80,14 +89,15 @@ ReconOptions settled(const Sinograms& sinograms, ReconOptions options, Monitor& 
     monitor.note("no pixel size, so values are per pixel");
   }
 
-  const double center = settle_center(sinograms, options.selection, options.center,
-                                      Device::cpu(options.resources.threads), monitor);
+  settle_alignment(sinograms, options, monitor);
+  const double center = *options.center.column;
+  const Selection selection(options.selection, options.known_alignment->aligned_shape());
   if (center < selection.columns.begin - 0.5 || center > selection.columns.end - 0.5) {
     throw InputError(
         fmt::format("the center {:.6g} lies outside the columns {}; it counts from the raw detector's first",
                     center, to_string(selection.columns)));
   }
-  options.center = {center};
+
   return options;
 }
 
@@ -95,32 +105,72 @@ ReconOptions settled(const Sinograms& sinograms, ReconOptions options, Monitor& 
 Grid chosen_volume(const Grid& usual, const ReconOptions& options, double pixel) {
   const Vec3 voxel = options.voxel_size.value_or(usual.voxel);
   const double width = options.size ? *options.size * pixel : usual.shape.x * usual.voxel.x;
+  const double depth = options.slab.thickness ? *options.slab.thickness * pixel : width;
   const auto count = [](double length, double side) {
     return static_cast<Index>(std::clamp(std::round(length / side), 1.0, 1e15));
   };
   Grid grid = Grid::centered(
-      {count(usual.shape.z * usual.voxel.z, voxel.z), count(width, voxel.y), count(width, voxel.x)}, voxel);
+      {count(usual.shape.z * usual.voxel.z, voxel.z), count(depth, voxel.y), count(width, voxel.x)}, voxel);
   grid.origin.z += usual.origin.z + (usual.shape.z - 1) * usual.voxel.z / 2;
   if (!options.roi) return grid;
-  const auto voxels = [&](Range pixels, double side, Index most) {
-    pixels = pixels.within(count(width, pixel), "pixels of a slice");
+  const auto voxels = [&](Range pixels, double length, double side, Index most) {
+    pixels = pixels.within(count(length, pixel), "pixels of a slice");
     const Index end = std::min<Index>(most, std::ceil(pixels.end * pixel / side - 1e-6));
     return Range{std::min<Index>(end - 1, std::floor(pixels.begin * pixel / side + 1e-6)), end};
   };
-  return grid.part({0, grid.shape.z}, voxels((*options.roi)[1], voxel.y, grid.shape.y),
-                   voxels((*options.roi)[0], voxel.x, grid.shape.x));
+  return grid.part({0, grid.shape.z}, voxels((*options.roi)[1], depth, voxel.y, grid.shape.y),
+                   voxels((*options.roi)[0], width, voxel.x, grid.shape.x));
 }
 
-Geometry geometry_of(const Sinograms& sinograms, const ReconOptions& options, const Selection& selection) {
+/// With each view's content `shifts` columns along.
+Geometry rays_of(const Sinograms& sinograms, const ReconOptions& options, const Selection& selection,
+                 const std::vector<double>& shifts = {}) {
   std::vector<double> angles = selection.take(sinograms.angles());
-  if (options.reverse) std::ranges::transform(angles, angles.begin(), std::negate());
+  for (double& angle : angles)
+    angle = (options.reverse ? -1 : 1) * (angle + options.slab.angle_offset.value_or(0));
   const double pixel = sinograms.scan().metadata.pixel_size.value_or(1);
-  Geometry geometry =
+  const Geometry geometry =
       Geometry::parallel(angles, {sinograms.shape().y, sinograms.shape().x, pixel, options.center.column})
+          .shift_content(shifts)
           .crop(selection.rows, selection.columns)
           .bin(selection.row_bin, selection.column_bin);
-  if (options.flip_columns) geometry = geometry.flip_columns();
-  return geometry.with_volume(chosen_volume(geometry.default_volume(), options, pixel));
+  return options.flip_columns ? geometry.flip_columns() : geometry;
+}
+
+OutputLayout layout_of(const Sinograms& sinograms, const ReconOptions& options) {
+  const Grid usual = rays_of(sinograms, options, {options.selection, sinograms.shape()}).default_volume();
+  const SlabOptions& slab = options.slab;
+  return {chosen_volume(usual, options, sinograms.scan().metadata.pixel_size.value_or(1)),
+          slab.x_tilt.value_or(0),
+          slab.orientation.value_or(slab.thickness ? Orientation::beam : Orientation::axis)};
+}
+
+/// The chosen rows, and whole bins beside them for the slices that the layout reaches.
+Selection selection_of(const ReconPlan& plan) {
+  Selection selection(plan.options.selection, plan.sinograms.shape());
+  if (plan.layout.x_tilt == 0) return selection;
+  const Range slices = plan.layout.reach()[0];
+  const Index bin = selection.row_bin;
+  const auto rows = [&](Index more_slices, Index spare_rows) {
+    const double bins = std::ceil(more_slices * plan.layout.grid.voxel.z / (bin * plan.pixel_size()));
+    return bin * std::clamp<Index>(std::llround(bins), 0, spare_rows / bin);
+  };
+  const Range chosen = selection.raw_rows({0, selection.shape().y});
+  selection.rows = {
+      chosen.begin - rows(-slices.begin, chosen.begin),
+      chosen.end + rows(slices.end - plan.layout.grid.shape.z, plan.sinograms.shape().y - chosen.end)};
+  return selection;
+}
+
+Geometry geometry_of(const ReconPlan& plan) {
+  const Geometry rays = rays_of(plan.sinograms, plan.options, plan.selection,
+                                plan.selection.take(column_shifts(*plan.options.known_alignment)));
+  const Grid& grid = plan.layout.grid;
+  if (plan.layout.x_tilt == 0) return rays.with_volume(grid);
+  const Grid seen = rays.default_volume();
+  const Index first = std::llround((seen.origin.z - grid.origin.z) / grid.voxel.z);
+  const Index count = std::max<Index>(1, std::llround(seen.shape.z * seen.voxel.z / grid.voxel.z));
+  return rays.with_volume(grid.part({first, first + count}, plan.layout.reach()[1], {0, grid.shape.x}));
 }
 
 }  // namespace
@@ -133,6 +183,11 @@ void ReconOptions::declare(Options& options) {
   options.add("flip-columns", flip_columns, codec::flag(), "The detector's columns are mirrored");
   options.add("average-turns", average_turns, codec::flag(), "Use all the turns of a scan that has several");
   selection.declare(options);
+  options.group("Alignment");
+  options.add("alignment", alignment, codec::text("FILE"), "Apply the output of align, or IMOD's .xf");
+  options.add("align", align, align_codec(), "Align the views first");
+  aligning.declare(options);
+  slab.declare(options);
   options.group("Method");
   options.add("method", method, method_codec(), "Filtered back-projection, or an iterative method");
   fbp.declare(options);
@@ -150,17 +205,17 @@ void ReconOptions::declare(Options& options) {
   resources.declare_scratch(options);
 }
 
-ReconPlan::ReconPlan(const Sinograms& its_sinograms, const ReconOptions& its_options, Monitor& monitor)
-    : sinograms(its_sinograms),
-      options(settled(sinograms, its_options, monitor)),
-      selection(options.selection, sinograms.shape()),
-      geometry(geometry_of(sinograms, options, selection)) {}
+ReconPlan::ReconPlan(const Sinograms& raw, const ReconOptions& its_options, Monitor& monitor)
+    : options(settled(raw, its_options, monitor)),
+      sinograms(prepared_views(raw, options, monitor)),
+      layout(layout_of(sinograms, options)),
+      selection(selection_of(*this)),
+      geometry(geometry_of(*this)) {}
 
 StackInfo ReconPlan::output() const {
   const Scan& scan = sinograms.scan();
-  const Grid& grid = geometry.volume();
-  StackInfo info{grid.shape};
-  if (scan.metadata.pixel_size) info.metadata.voxel_size = {grid.voxel.z, grid.voxel.y, grid.voxel.x};
+  StackInfo info{layout.shape()};
+  if (scan.metadata.pixel_size) info.metadata.voxel_size = layout.voxel_size();
   ReconOptions used = options;
   auto& settings = info.metadata.settings = settings_of("recon", Options(&used));
   // The other methods' defaults had no part in it.
@@ -179,12 +234,13 @@ StackInfo ReconPlan::output() const {
 }
 
 WriterOptions ReconPlan::numbering() const {
-  const double rows_per_slice = geometry.volume().voxel.z / sinograms.scan().metadata.pixel_size.value_or(1);
+  if (layout.orientation == Orientation::beam) return {};
+  const Index first = Selection(options.selection, sinograms.shape()).rows.begin;
+  const double rows_per_slice = layout.grid.voxel.z / pixel_size();
   const Index step = std::llround(rows_per_slice);
   // Slices that do not start on rows are counted from the detector's first row instead.
-  if (std::abs(rows_per_slice - step) > 1e-6)
-    return {.first_number = std::llround(selection.rows.begin / rows_per_slice)};
-  return {.first_number = selection.rows.begin, .number_step = step};
+  if (std::abs(rows_per_slice - step) > 1e-6) return {.first_number = std::llround(first / rows_per_slice)};
+  return {.first_number = first, .number_step = step};
 }
 
 }  // namespace tomolith

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "tomolith/align/scan.hpp"
 #include "tomolith/tasks/axis.hpp"
 #include "tomolith/tasks/resources.hpp"
+#include "tomolith/tasks/slab.hpp"
 #include "tomolith/tasks/solver_files.hpp"
 #include "tomolith/tomo/fbp.hpp"
 
@@ -14,6 +16,12 @@ struct ReconOptions {
   bool reverse = false;
   bool flip_columns = false;
   bool average_turns = false;
+  std::string alignment;
+  std::optional<AlignMode> align;
+  AlignOptions aligning;  ///< Its mode is `align`.
+  /// For a caller that holds one already. It is no declared option.
+  std::shared_ptr<const Alignment> known_alignment;
+  SlabOptions slab;
   Method method = Method::fbp;
   FbpOptions fbp;  ///< Its precision and mask serve every method.
   SolverOptions solver;
@@ -27,20 +35,22 @@ struct ReconOptions {
   void declare(Options& options);
 };
 
-/// All that is settled before a device is needed.
+/// All that is settled before the reconstruction starts.
 struct ReconPlan {
-  /// Checks the options against the scan, and finds the axis.
-  ReconPlan(const Sinograms& its_sinograms, const ReconOptions& its_options, Monitor& monitor);
+  /// Checks the options against the scan, finds the axis and aligns the views.
+  ReconPlan(const Sinograms& raw, const ReconOptions& its_options, Monitor& monitor);
 
   /// The volume, with its voxel size and the settings that made it.
   StackInfo output() const;
   /// How a folder's slices are numbered.
   WriterOptions numbering() const;
+  double pixel_size() const { return sinograms.scan().metadata.pixel_size.value_or(1); }
 
+  ReconOptions options;  ///< With the center, the alignment and the levelling filled in.
   Sinograms sinograms;
-  ReconOptions options;  ///< With the center filled in.
-  Selection selection;
-  Geometry geometry;  ///< The selected, binned projections, and the volume to write.
+  OutputLayout layout;
+  Selection selection;  ///< With the further rows that levelling takes.
+  Geometry geometry;    ///< The selected, binned projections, and the volume to reconstruct.
 };
 
 }  // namespace tomolith

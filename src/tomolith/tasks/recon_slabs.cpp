@@ -80,15 +80,21 @@ Index SinogramSlabs::report_repairs(Monitor& monitor) const {
   return repaired;
 }
 
-Domain::Domain(const Geometry& wanted) : geometry(wanted) {
+Domain::Domain(const Geometry& wanted, const ReconPlan& plan) : geometry(wanted) {
   const Grid& grid = wanted.volume();
-  const double edge = wanted.default_volume().origin.x;
-  const auto span = [&](double origin, double side, Index count) {
+  double edge_x = wanted.default_volume().origin.x;
+  double edge_y = edge_x;
+  if (const std::optional<Index> thickness = plan.options.slab.thickness) {
+    const double depth = *thickness * plan.pixel_size();
+    edge_x = (grid.voxel.x - slab_width(wanted, depth)) / 2;
+    edge_y = (grid.voxel.y - depth) / 2;
+  }
+  const auto span = [](double edge, double origin, double side, Index count) {
     return Range{std::min<Index>(0, std::llround((edge - origin) / side)),
                  std::max<Index>(count, std::llround((-edge - origin) / side) + 1)};
   };
-  const Range y = span(grid.origin.y, grid.voxel.y, grid.shape.y);
-  const Range x = span(grid.origin.x, grid.voxel.x, grid.shape.x);
+  const Range y = span(edge_y, grid.origin.y, grid.voxel.y, grid.shape.y);
+  const Range x = span(edge_x, grid.origin.x, grid.voxel.x, grid.shape.x);
   geometry = wanted.with_volume(grid.part({0, grid.shape.z}, y, x)).with_rows_on_slices();
   corner = {0, -y.begin, -x.begin};
 }

@@ -30,9 +30,10 @@ class SinogramSlabs {
   std::atomic<Index> repaired_ = 0;
 };
 
-/// A solver must explain all that the rays cross, so it gets the wanted voxels extended to the usual slice.
+/// A solver must explain all that the rays cross, so it gets the wanted voxels extended to the usual slice,
+/// or to as much of a slab as the rays cross.
 struct Domain {
-  explicit Domain(const Geometry& wanted);
+  Domain(const Geometry& wanted, const ReconPlan& plan);
 
   /// Cuts the wanted voxels out of some slices of the solution, and masks them.
   void cut(const View<const float>& solved, const View<float>& wanted, const ReconPlan& plan) const;

@@ -48,7 +48,7 @@ std::vector<Timing> write_solution(const ReconPlan& plan, const Domain& domain, 
 
 ReconReport run_whole(const ReconPlan& plan, const Device& device, Writer& writer, Monitor& monitor) {
   const ReconOptions& options = plan.options;
-  const Domain domain(plan.geometry);
+  const Domain domain(plan.geometry, plan);
   VectorCounts counts = vector_counts(options.method);
   counts.like_x += options.files.extra_volumes();
   counts.like_b += options.statistical_weights ? 1 : 0;

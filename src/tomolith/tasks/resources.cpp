@@ -22,7 +22,7 @@ std::shared_future<Device> ResourceOptions::open() const {
 void ResourceOptions::declare_scratch(Options& options) {
   options.group("Resources");
   options.add("scratch", scratch, codec::text("FILE"),
-              "The folder for a solver's state beyond memory (default: TMPDIR, or /var/tmp)");
+              "The folder for work beyond memory (default: TMPDIR, or /var/tmp)");
 }
 
 Index ResourceOptions::budget(const Device& where) const {

@@ -33,12 +33,10 @@ std::vector<std::array<double, 2>> random_shifts(const SimulateOptions& options,
 }
 
 Geometry shifted(const Geometry& geometry, const std::vector<std::array<double, 2>>& shifts) {
-  std::vector<Pose> views = geometry.views();
-  for (std::size_t view = 0; view < shifts.size(); ++view) {
-    Pose& pose = views[view];
-    pose.detector = pose.detector + -shifts[view][0] * pose.column + -shifts[view][1] * pose.row;
-  }
-  return {geometry.volume(), geometry.projection_shape().y, geometry.projection_shape().x, std::move(views)};
+  std::vector<double> columns;
+  std::vector<double> rows;
+  for (const auto& [x, y] : shifts) columns.push_back(x), rows.push_back(y);
+  return geometry.shift_content(columns, rows);
 }
 
 /// Streams `make(device, frames)` to `writer`, for ranges of frames that fit the memory.
@@ -93,6 +91,7 @@ SimulateReport simulate(const SimulateOptions& options, const OutputOptions& out
   used.radius = options.radius.value_or(0.9 * seen);
   const Values values = *(
       used.values = options.values.value_or(holds_flats(output.path) ? Values::counts : Values::attenuation));
+  if (values == Values::tem) throw InputError("--values tem is not simulated; transmission is the nearest");
   const bool counts = values == Values::counts;
   const double beam = options.photons.value_or(usual_beam);
   if (counts && beam > most_counts)

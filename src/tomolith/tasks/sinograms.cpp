@@ -8,7 +8,6 @@
 #include "tomolith/compute/elementwise.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/correct/flat_field.hpp"
-#include "tomolith/tasks/stream.hpp"
 
 namespace tomolith {
 namespace {
@@ -45,11 +44,15 @@ float open_beam_level(const Reader& projections) {
   return quantile(levels, 0.5);
 }
 
+Window window_at(Range rows, Range columns) {
+  return {{static_cast<double>(columns.begin), static_cast<double>(rows.begin)}};
+}
+
 Values values_of(const Scan& scan) {
   if (scan.metadata.values) return *scan.metadata.values;
   throw InputError(
       "the scan has no flats and does not say what its samples are; give --flats, or --values counts, "
-      "transmission, attenuation or linear");
+      "transmission, attenuation, linear or tem");
 }
 
 }  // namespace
@@ -62,6 +65,8 @@ Sinograms::Sinograms(Scan scan, bool invert, Monitor& monitor)
       monitor.warn(fmt::format("the flats and darks are not used, since the values are {}",
                                values_codec().format(values_)));
     scan_.flats = scan_.darks = nullptr;
+    if (values_ == Values::tem)
+      levels_ = TemLevels(*scan_.projections, scan_.metadata.angles, invert, monitor);
     return;
   }
   if (!scan_.flats) {
@@ -78,23 +83,49 @@ const std::vector<double>& Sinograms::angles() const {
   return scan_.metadata.angles;
 }
 
+Sinograms Sinograms::aligned_by(const Alignment& alignment) const {
+  Sinograms aligned = *this;
+  const auto is_moved = [](const ViewAlignment& view) {
+    const auto& [x, y, angle] = view.motion;
+    return std::hypot(x, y, angle) > 1e-9 || view.stretch != Affine{} || !view.warp.empty();
+  };
+  aligned.alignment_ =
+      std::ranges::any_of(alignment.views, is_moved) ? std::make_shared<Alignment>(alignment) : nullptr;
+  return aligned;
+}
+
+Sinograms Sinograms::with_projections(std::shared_ptr<const Reader> projections) const {
+  Sinograms changed = *this;
+  changed.scan_.projections = std::move(projections);
+  return changed;
+}
+
+Region Sinograms::region(const Selection& selection, Range rows) const {
+  if (!alignment_) return {selection.views, selection.raw_rows(rows), selection.columns};
+  const auto [raw_rows, raw_columns] =
+      raw_box(*alignment_, selection.views, selection.raw_rows(rows), selection.columns);
+  return {selection.views, raw_rows, raw_columns};
+}
+
 Graph::Node Sinograms::add_to(Graph& graph, const Selection& selection, const std::vector<Range>& slabs,
                               std::atomic<Index>& repaired) const {
   std::vector<Graph::Node> inputs;
   for (const auto& reader : {scan_.projections, scan_.flats, scan_.darks}) {
     if (!reader) continue;
-    const std::vector<Index> frames =
-        inputs.empty() ? selection.views : Range{0, reader->info().shape.z}.indices();
-    inputs.push_back(graph.add("read", read_task(reader, raw_type(*reader), std::ssize(slabs), [=](Index i) {
-                                 return Region{frames, selection.raw_rows(slabs[i]), selection.columns};
-                               })));
+    const auto part = [this, selection, slabs, reader, is_reference = !inputs.empty()](Index i) {
+      Region read = region(selection, slabs[i]);
+      if (is_reference) read.frames = Range{0, reader->info().shape.z}.indices();
+      return read;
+    };
+    inputs.push_back(graph.add("read", read_task(reader, raw_type(*reader), std::ssize(slabs), part)));
   }
 
-  const auto correct = [this, selection, &repaired](Ports& ports) {
+  const auto correct = [this, selection, slabs, &repaired](Ports& ports) {
     const Device& device = ports.device();
     Array<float> references;
     Array<float> unbinned;
-    while (const Slab* raw = ports.pull()) {
+    Array<float> unaligned;
+    for (auto rows = slabs.begin(); const Slab* raw = ports.pull(); ++rows) {
       const View<float> both = references.reserve(device, {2, raw->shape.y, raw->shape.x});
       std::size_t input = 0;
       const auto reference = [&](Index frame, bool is_read, float otherwise) {
@@ -106,10 +137,19 @@ Graph::Node Sinograms::add_to(Graph& graph, const Selection& selection, const st
       const View<float> flat = reference(0, scan_.flats != nullptr, open_beam_);
       const View<float> dark = reference(1, scan_.darks != nullptr, 0);
 
-      Slab out(device, {raw->shape.z, raw->shape.y / selection.row_bin, raw->shape.x / selection.column_bin});
-      const bool binned = out.shape != raw->shape;
-      const View<float> integrals = binned ? unbinned.reserve(device, raw->shape) : out.floats();
-      repaired += correct_projections({raw->bytes, raw->type}, values_, invert_, flat, dark, integrals);
+      const Shape shape{raw->shape.z, rows->size() * selection.row_bin, selection.columns.size()};
+      Slab out(device, {shape.z, rows->size(), selection.shape().x});
+      const bool binned = out.shape != shape;
+      const View<float> integrals = binned ? unbinned.reserve(device, shape) : out.floats();
+      const View<float> corrected = alignment_ ? unaligned.reserve(device, raw->shape) : integrals;
+      repaired += correct_projections({raw->bytes, raw->type}, values_, invert_, flat, dark, corrected);
+      if (values_ == Values::tem)
+        normalise_frames(corrected, selection.take(levels_.offsets), selection.take(levels_.gains));
+      if (alignment_) {
+        const Region read = region(selection, *rows);
+        apply_alignment(*alignment_, selection.views, corrected, window_at(read.rows, read.columns),
+                        integrals, window_at(selection.raw_rows(*rows), selection.columns));
+      }
       if (binned) bin_pixels(integrals, selection.row_bin, selection.column_bin, out.floats());
       ports.push(std::move(out));
     }
@@ -148,13 +188,18 @@ Index Sinograms::load(const Selection& selection, const ResourceOptions& resourc
 
 Index Sinograms::memory(const Selection& selection, Index rows) const {
   const Index pixels = rows * selection.row_bin * selection.columns.size();
+  // Slabs read boxes of one size, except that the detector's edges cut those near them.
+  const Index middle = (shape().y / selection.row_bin - rows) / 2 - selection.rows.begin / selection.row_bin;
+  const Region box = region(selection, {middle, middle + rows});
+  const Index raw_pixels = box.rows.size() * box.columns.size();
   const Index views = std::ssize(selection.views);
   Index read = views * size_of(raw_type(*scan_.projections));
   for (const auto& reader : {scan_.flats, scan_.darks})
     read += reader ? reader->info().shape.z * size_of(raw_type(*reader)) : 0;
-  const Index floats = (2 + (selection.column_bin > 1 ? views : 0)) * pixels +
+  const Index floats = (2 + (alignment_ ? views : 0)) * raw_pixels +
+                       (selection.column_bin > 1 ? views : 0) * pixels +
                        Graph::items_in_flight * views * rows * selection.shape().x;
-  return Graph::items_in_flight * read * pixels + floats * Index{sizeof(float)};
+  return Graph::items_in_flight * read * raw_pixels + floats * Index{sizeof(float)};
 }
 
 }  // namespace tomolith

@@ -2,10 +2,13 @@
 
 #include <atomic>
 
+#include "tomolith/align/alignment.hpp"
 #include "tomolith/linalg/vector.hpp"
 #include "tomolith/pipeline/graph.hpp"
 #include "tomolith/tasks/resources.hpp"
 #include "tomolith/tasks/selection.hpp"
+#include "tomolith/tasks/stream.hpp"
+#include "tomolith/tasks/tem.hpp"
 
 namespace tomolith {
 
@@ -16,7 +19,15 @@ class Sinograms {
   Sinograms(Scan scan, bool invert, Monitor& monitor);
 
   const Scan& scan() const { return scan_; }
-  Shape shape() const { return scan_.projections->info().shape; }
+  /// Of the aligned views, if there is an alignment.
+  Shape shape() const { return alignment_ ? alignment_->aligned_shape() : scan_.projections->info().shape; }
+  /// Those of a tilt series that got next to no beam.
+  const std::vector<Index>& dark_views() const { return levels_.dark_views; }
+
+  /// The same views, resampled after their correction. Selections then refer to the aligned views.
+  Sinograms aligned_by(const Alignment& alignment) const;
+  /// The same treatment for other samples of the same views.
+  Sinograms with_projections(std::shared_ptr<const Reader> projections) const;
   /// Throws if there are none.
   const std::vector<double>& angles() const;
 
@@ -36,10 +47,15 @@ class Sinograms {
   Index memory(const Selection& selection, Index rows) const;
 
  private:
+  /// What is read for some binned rows.
+  Region region(const Selection& selection, Range rows) const;
+
   Scan scan_;
   Values values_;
   bool invert_;
   float open_beam_ = 1;  ///< In place of flats.
+  TemLevels levels_;
+  std::shared_ptr<const Alignment> alignment_;
 };
 
 }  // namespace tomolith

@@ -107,4 +107,8 @@ bool is_full_turn(std::span<const double> angles) {
   return std::ranges::max(gaps) <= std::min(turn / 3, widest_gap * ordinary_gap(gaps));
 }
 
+bool shows_center(std::span<const double> angles) {
+  return covered_arc(angles) >= 169.999 * std::numbers::pi / 180;
+}
+
 }  // namespace tomolith

@@ -23,5 +23,7 @@ std::vector<double> angle_weights(std::span<const double> angles, double period)
 /// The arc from the first view to the last, and one ordinary gap.
 double covered_arc(std::span<const double> angles);
 bool is_full_turn(std::span<const double> angles);
+/// Whether the views cover the 170 degrees that it takes to tell the axis from a move of the object.
+bool shows_center(std::span<const double> angles);
 
 }  // namespace tomolith

@@ -130,9 +130,8 @@ Array<float> fbp(const View<const float>& projections, const Geometry& geometry,
   return volume;
 }
 
-void mask_field(const View<float>& volume, const Geometry& geometry) {
-  launch(volume.device(), kernels::clear_outside, volume.shape(), volume,
-         field_of(geometry.volume(), geometry.field_radius()));
+void mask_cylinder(const View<float>& volume, const Grid& grid, double radius) {
+  launch(volume.device(), kernels::clear_outside, volume.shape(), volume, field_of(grid, radius));
 }
 
 }  // namespace tomolith

@@ -38,7 +38,11 @@ class Fbp {
 Array<float> fbp(const View<const float>& projections, const Geometry& geometry,
                  const FbpOptions& options = {});
 
-/// Sets the voxels outside the geometry's field to 0.
-void mask_field(const View<float>& volume, const Geometry& geometry);
+/// Sets the voxels farther than `radius` from the axis to 0.
+void mask_cylinder(const View<float>& volume, const Grid& grid, double radius);
+/// The same for the geometry's field.
+inline void mask_field(const View<float>& volume, const Geometry& geometry) {
+  mask_cylinder(volume, geometry.volume(), geometry.field_radius());
+}
 
 }  // namespace tomolith

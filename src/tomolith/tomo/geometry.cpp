@@ -150,6 +150,15 @@ Geometry Geometry::bin(Index rows, Index columns) const {
   });
 }
 
+Geometry Geometry::shift_content(std::span<const double> columns, std::span<const double> rows) const {
+  std::vector<Pose> views = views_;
+  for (std::size_t v = 0; v < columns.size(); ++v)
+    views.at(v).detector = views[v].detector + -columns[v] * views[v].column;
+  for (std::size_t v = 0; v < rows.size(); ++v)
+    views.at(v).detector = views[v].detector + -rows[v] * views[v].row;
+  return {volume_, rows_, columns_, std::move(views)};
+}
+
 Geometry Geometry::flip_columns() const {
   return changed(rows_, columns_, [](Pose& pose) {
     pose.detector = pose.detector + 2 * pose.column_of({}) * pose.column;
@@ -167,6 +176,14 @@ Geometry Geometry::with_rows_on_slices() const {
     pose.detector.z = volume_.origin.z;
     pose.row = {0, 0, volume_.voxel.z};
   });
+}
+
+double slab_width(const Geometry& geometry, double thickness) {
+  const double field = 2 * geometry.field_radius();
+  double width = field;
+  for (const double angle : geometry.angles())
+    width = std::max(width, (field + thickness * std::abs(std::sin(angle))) / std::abs(std::cos(angle)));
+  return std::min(width, 3 * field);
 }
 
 }  // namespace tomolith

@@ -82,6 +82,8 @@ class Geometry {
   /// Joins pixels from the first on, and drops those left over.
   Geometry bin(Index rows, Index columns) const;
 
+  /// For views whose content has moved by so many columns and rows each. An empty list moves none.
+  Geometry shift_content(std::span<const double> columns, std::span<const double> rows = {}) const;
   /// The mirror image: columns run the other way, and the axis keeps its column.
   Geometry flip_columns() const;
   /// Where rows are slices: the same rays and voxels for `count` slices.
@@ -98,5 +100,8 @@ class Geometry {
   Index columns_;
   std::vector<Pose> views_;
 };
+
+/// How much of a slab that is `thickness` deep along y the rays cross, along x. At most three fields.
+double slab_width(const Geometry& geometry, double thickness);
 
 }  // namespace tomolith
