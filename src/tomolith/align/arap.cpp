@@ -20,19 +20,9 @@ constexpr Index most_pins = Index{1} << 30;
 
 bool is_near(double x, double y) { return std::abs(x) <= farthest && std::abs(y) <= farthest; }
 
-template <class T>
-void require_size(const char* what, std::span<const T> values, Index each, Index meshes) {
-  const Index size = std::ssize(values);
-  if (size != 0 && size != each && size != each * meshes) {
-    throw InputError(
-        fmt::format("the {} has {} values, but {} are needed for all meshes, or for each of the {}", what,
-                    size, each, meshes));
-  }
-}
-
 void check_points(const char* what, std::span<const float> points, const ArapMeshes& meshes) {
   const Index size = meshes.rows * meshes.columns;
-  require_size(what, points, 2 * size, std::ssize(meshes.pins));
+  arap::require_parts(what, points.size(), 2 * size, std::ssize(meshes.pins));
   for (Index mesh = 0; !points.empty() && mesh < std::ssize(meshes.pins); ++mesh) {
     const std::span<const float> own = arap::part_for(mesh, points, 2 * size);
     const std::span<const std::uint8_t> mask = arap::part_for(mesh, meshes.mask, size);
@@ -55,7 +45,7 @@ double check(const ArapMeshes& meshes) {
                     most_nodes, farthest, meshes.rows, meshes.columns, meshes.spacing));
   }
   const Shape shape{std::ssize(meshes.pins), meshes.rows, meshes.columns};
-  require_size("mask", meshes.mask, shape.frame_size(), shape.z);
+  arap::require_parts("mask", meshes.mask.size(), shape.frame_size(), shape.z);
   check_points("rest shape", meshes.rest, meshes);
   check_points("start", meshes.start, meshes);
   double weight = 0;

@@ -3,10 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "tomolith/core/error.hpp"
 
 namespace tomolith::arap {
+
+void require_parts(const char* what, std::size_t size, Index each, Index meshes) {
+  if (size == 0 || std::cmp_equal(size, each) || std::cmp_equal(size, each * meshes)) return;
+  throw InputError(
+      fmt::format("the {} has {} values, but {} are needed for all meshes, or for each of the {}", what, size,
+                  each, meshes));
+}
 
 Pieces::Pieces(const ArapMeshes& meshes, Index mesh)
     : rows_(meshes.rows),

@@ -17,6 +17,9 @@ std::span<const T> part_for(Index mesh, std::span<const T> values, Index size) {
   return std::ssize(values) > size ? values.subspan(mesh * size, size) : values;
 }
 
+/// Throws unless `size` values are none, `each` for all the meshes, or `each` for every one.
+void require_parts(const char* what, std::size_t size, Index each, Index meshes);
+
 /// A pin as a blend of the corners of the cell from node `(row, column)`.
 struct Hold {
   Index row = 0;
