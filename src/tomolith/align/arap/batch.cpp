@@ -83,10 +83,13 @@ void Batch::place_nodes(Index number, const Pieces& pieces, bool fit_rigidly) {
       const Complex rest = pieces.rest(row, column);
       const Piece* piece = pieces.at(row, column);
       const bool is_solved = piece != nullptr && piece->needs_solver();
-      store(positions + 2 * node, 1, piece == nullptr || is_solved ? rest : rest + piece->shift);
+      const Complex shift = is_solved ? pieces.drift() : piece != nullptr ? piece->shift : 0;
+      store(positions + 2 * node, 1, rest + shift);
       if (!is_solved) continue;
       Complex move = fit_rigidly ? (piece->rotation - 1.0) * rest + piece->shift : 0;
       if (!start.empty()) move = Complex(start[2 * node], start[2 * node + 1]) - rest;
+      // A move that all nodes share would only take digits from the others.
+      move -= shift;
       float* const to = &host_planes_[grid.at(number, row - box_.top, column - box_.left)];
       *to = 1;
       store(to + rest_plane * grid.plane, grid.plane, rest);
@@ -110,12 +113,12 @@ std::vector<dialect::PinnedNode> Batch::place_pins(Index number, const Pieces& p
   for (const Hold& hold : pieces.holds()) ++starts[cell_of(hold) - origin + 2];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   for (const Hold& hold : pieces.holds()) {
-    const Complex goal = hold.target - hold.rest;
+    const Complex goal = hold.target - hold.rest - pieces.drift();
     dialect::MeshPin& pin = host_pins[starts[cell_of(hold) - origin + 1]++];
     pin = {{},
            static_cast<float>(goal.real()),
            static_cast<float>(goal.imag()),
-           static_cast<float>(std::min(stiffness * hold.weight, most_stiffness)),
+           static_cast<float>(std::sqrt(std::min(stiffness * hold.weight, most_stiffness))),
            static_cast<int>(cell_of(hold))};
     std::ranges::transform(hold.shares, pin.shares, [](double share) { return static_cast<float>(share); });
   }

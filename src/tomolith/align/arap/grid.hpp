@@ -9,7 +9,8 @@ namespace tomolith::arap {
 struct Grid {
   explicit Grid(Shape nodes_) : nodes(nodes_), pitch(2 * coarser_nodes().x) {
     const Index used = pitch * 2 * coarser_nodes().y;
-    const Index lines = divide_up(used, 256);
+    // Sums take the lines of a large mesh eight at a time.
+    const Index lines = round_up(divide_up(used, 256), used > 16384 ? 8 : 1);
     sites = {nodes.z, lines, round_up(divide_up(used, lines), 32)};
     stride = sites.frame_size();
     margin = round_up(2 * pitch + 2, 32);

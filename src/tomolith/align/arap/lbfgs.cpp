@@ -131,6 +131,7 @@ class Stepper {
                    }),
         stiff_pins_(batch),
         storage_(zero_planes(batch.device, grid_, 2 * (basis_size + 2))),
+        misses_(batch.device, {1, batch.pins.size(), 2}),
         factors_(batch.device, {1, grid_.nodes.z, basis_size}) {
     const Index rows = grid_.nodes.z * (basis_size + 1);
     Index length = grid_.stride / dialect::lbfgs_terms;
@@ -150,12 +151,16 @@ class Stepper {
            vector(basis_size));
     launch(device, kernels::mesh_gradient, grid_.sites, n, batch_.mesh, batch_.moves, batch_.rotations,
            gradient);
-    launch(device, kernels::mesh_pin_gradient, batch_.pinned_nodes.shape(), n, batch_.pinned_nodes,
-           batch_.pins, batch_.moves, gradient, grid_.planes(storage_, 2 * basis_size + 1));
+    launch(device, kernels::mesh_pin_residuals, batch_.pins.shape(), n, batch_.pins, batch_.moves, 0,
+           misses_);
+    launch(device, kernels::mesh_pin_adjoint, batch_.pinned_nodes.shape(), n, batch_.pinned_nodes,
+           batch_.pins, misses_, gradient, grid_.planes(storage_, 2 * basis_size + 1));
     multigrid_.apply(gradient, vector(gradient_slot(t)));
     stiff_pins_.correct(gradient, vector(gradient_slot(t)));
-    launch(device, kernels::lbfgs_products, parts_[0].shape(), grid_.stride, grid_.plane, vector(0), gradient,
-           parts_[0]);
+    const Index runs = grid_.sites.y % dialect::lbfgs_terms == 0 ? grid_.sites.y / dialect::lbfgs_terms : 1;
+    const Index width = parts_[0].shape().x / runs;
+    launch(device, kernels::lbfgs_products, {grid_.nodes.z, runs * (basis_size + 1), width}, runs, width,
+           grid_.plane, vector(0), gradient, parts_[0]);
     for (std::size_t k = 1; k < parts_.size(); ++k) {
       launch(device, kernels::lbfgs_fold, parts_[k].shape(), parts_[k - 1], parts_[k - 1].shape().x,
              parts_[k].shape().x, parts_[k]);
@@ -184,6 +189,7 @@ class Stepper {
   Multigrid multigrid_;
   StiffPins stiff_pins_;
   Array<float> storage_;
+  Array<float> misses_;
   Array<float> factors_;
   std::vector<Array<float>> parts_;
 };

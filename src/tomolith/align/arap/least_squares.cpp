@@ -14,6 +14,7 @@ class MeshProblem final : public LeastSquares<float> {
       : batch_(batch),
         grid_(batch.grid),
         diagonal_(zero_planes(batch.device, grid_, 3)),
+        unused_energy_(batch.device, grid_.sites),
         jacobian_(
             batch.device, grid_.storage(3), {1, 1, grid_.storage(edge_planes).x + 2 * batch.pins.size()},
             [this](const View<const float>& x, const View<float>& r) { evaluate(x, true, r); },
@@ -60,12 +61,13 @@ class MeshProblem final : public LeastSquares<float> {
     launch(batch_.device, kernels::mesh_edge_adjoint, grid_.sites, batch_.steps(), batch_.mesh,
            batch_.rotations, grid_.planes(r), grid_.planes(x));
     launch(batch_.device, kernels::mesh_pin_adjoint, batch_.pinned_nodes.shape(), batch_.steps(),
-           batch_.pinned_nodes, batch_.pins, grid_.planes(r, edge_planes), grid_.planes(x));
+           batch_.pinned_nodes, batch_.pins, grid_.planes(r, edge_planes), grid_.planes(x), unused_energy_);
   }
 
   const Batch& batch_;
   Grid grid_;
   Array<float> diagonal_;
+  Array<float> unused_energy_;
   CallbackOperator<float> jacobian_;
 };
 

@@ -32,6 +32,7 @@ Pieces::Pieces(const ArapMeshes& meshes, Index mesh)
   }
   fit();
   std::erase_if(holds_, [&](const Hold& hold) { return !pieces_[hold.piece].needs_solver(); });
+  for (const Hold& hold : holds_) drift_ += (hold.target - hold.rest) / (1.0 * holds_.size());
 }
 
 // A flood fill that takes a run of a row at a time.

@@ -56,6 +56,8 @@ class Pieces {
   }
   /// Those with a weight, on pieces that need the solver.
   const std::vector<Hold>& holds() const { return holds_; }
+  /// Their mean move.
+  Complex drift() const { return drift_; }
 
  private:
   int label_at(Index row, Index column) const {
@@ -73,6 +75,7 @@ class Pieces {
   std::vector<int> labels_;
   std::vector<Piece> pieces_;
   std::vector<Hold> holds_;
+  Complex drift_;
 };
 
 /// The nearest of `count` nodes to a coordinate that counts in nodes.

@@ -21,7 +21,7 @@ constexpr Index tile = 8;
 Cells stiff_cells(std::span<const MeshPin> pins) {
   Cells cells;
   for (const MeshPin& pin : pins) {
-    if (pin.stiffness > least_stiffness && std::ranges::max(pin.shares) < 1 &&
+    if (pin.root * pin.root > least_stiffness && std::ranges::max(pin.shares) < 1 &&
         (cells.empty() || cells.back() != pin.cell))
       cells.push_back(pin.cell);
   }
@@ -87,7 +87,7 @@ Block block_of(const Cells& cells, const Batch& batch) {
     }
     for (int a = 0; a < 4; ++a) {
       for (const MeshPin& pin : pins_in(nodes[i] - corners.at(a)))
-        lumped[i * n + i] += 1.0 * pin.stiffness * pin.shares[a];
+        lumped[i * n + i] += 1.0 * pin.root * pin.root * pin.shares[a];
     }
   }
   std::vector<double> exact = lumped;
@@ -97,7 +97,7 @@ Block block_of(const Cells& cells, const Batch& batch) {
         for (int b = 0; b < 4; ++b) {
           if (pin.shares[a] == 0 || pin.shares[b] == 0) continue;
           exact[row_of(cell + corners.at(a)) * n + row_of(cell + corners.at(b))] +=
-              1.0 * pin.stiffness * pin.shares[a] * (pin.shares[b] - (a == b ? 1.0 : 0.0));
+              1.0 * pin.root * pin.root * pin.shares[a] * (pin.shares[b] - (a == b ? 1.0 : 0.0));
         }
       }
     }
