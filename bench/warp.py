@@ -56,27 +56,34 @@ def scipy_iterates(mesh: Mesh) -> Iterator[Array]:
     weights = FIT * np.bincount(mesh.pinned, minlength=len(mesh.rest))
     matrix = 2 * RIGIDITY * mesh.differences.T @ mesh.differences + sparse.diags_array(weights, dtype=float)
     factors = splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-    points, history = mesh.rest, list[tuple[Array, Array]]()
+
+    def precondition(vector: Array) -> Array:
+        return factors.solve(np.c_[vector.real, vector.imag]) @ [1, 1j]
+
+    points, history, scale = mesh.rest, list[tuple[Array, Array, Array, float]](), 1.0
     energy, gradient = mesh.evaluate(points)
+    smooth = precondition(gradient)
     for _ in range(50):
-        step, shares = -gradient, []
-        for s, y in reversed(history):
-            shares.append(dot(s, step) / dot(s, y))
-            step -= shares[-1] * y
-        step = factors.solve(np.c_[step.real, step.imag]) @ [1, 1j]
-        for (s, y), share in zip(history, reversed(shares), strict=True):
-            step += (share - dot(y, step) / dot(s, y)) * s
+        left, step, shares = -gradient, -smooth, []
+        for s, y, smooth_y, curvature in reversed(history):
+            shares.append(dot(s, left) / curvature)
+            left -= shares[-1] * y
+            step -= shares[-1] * smooth_y
+        step *= scale
+        for (s, y, _, curvature), share in zip(history, reversed(shares), strict=True):
+            step += (share - dot(y, step) / curvature) * s
         while (reached := mesh.evaluate(points + step))[0] > energy:
             step *= 0.3
-        history = [*history[-5:], (step, reached[1] - gradient)]
-        points, (energy, gradient) = points + step, reached
+        y, smooth_y = reached[1] - gradient, precondition(reached[1]) - smooth
+        history = [*history[-3:], (step, y, smooth_y, dot(step, y))]
+        scale = dot(step, y) / dot(y, smooth_y)
+        points, (energy, gradient), smooth = points + step, reached, smooth + smooth_y
         yield points
 
 
 def libigl_iterates(mesh: Mesh) -> Iterator[Array]:
     """Its spokes on right triangles are the same edges, but those on the border weigh half, and its pins are hard."""
-    import igl
-
+    igl = importlib.import_module("igl")
     a, b, c, d = mesh.index[:-1, :-1], mesh.index[:-1, 1:], mesh.index[1:, :-1], mesh.index[1:, 1:]
     triangles = np.concatenate([np.stack(corners, -1).reshape(-1, 3) for corners in ((a, b, c), (d, c, b))])
     used, triangles = np.unique(triangles[triangles.min(1) >= 0], return_inverse=True)
@@ -122,7 +129,9 @@ def main() -> None:
     ours = time.process_time() - start
     energy = mesh.evaluate(result.positions[mask] @ [1, 1j])[0]
     print(f"Tomolith, to the end and drawn: {ours:.2f} s, energy {energy:.5f}")
-    peers = {"SciPy": scipy_iterates} | ({"libigl": libigl_iterates} if importlib.util.find_spec("igl") else {})
+    peers = {"SciPy": scipy_iterates} | (
+        {"libigl": libigl_iterates} if importlib.util.find_spec("igl") else {}
+    )
     for name, iterates in peers.items():
         seconds, energy = time_peer(iterates, mesh)
         print(f"{name}: {seconds:.2f} s ({seconds / ours:.1f} x), energy {energy:.5f}")

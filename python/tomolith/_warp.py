@@ -70,7 +70,9 @@ def _on_host(name: str, values: Array, shape: Shape, counts: dict[str, int]) -> 
     values = _arrays.to_numpy(values)
     if values.shape != shape:
         if values.shape[1:] != shape or values.size == 0:
-            raise ValueError(f"the shape of the {name} is {values.shape}, but {shape} is needed, or a batch of that")
+            raise ValueError(
+                f"the shape of the {name} is {values.shape}, but {shape} is needed, or a batch of that"
+            )
         counts[name] = len(values)
     return _arrays.NUMPY.dense(values)
 

@@ -231,6 +231,48 @@ TEST_P(Arap, GivesTheCatsKnownEnergies) {
   EXPECT_NEAR(energy(8, {}), 0.674721, 1e-4 * 0.674721);
 }
 
+TEST(ArapBatches, GiveWhatEachMeshGivesAlone) {
+  // One thread takes these two at a time, and cuts each pair to its own box.
+  const Device cpu = Device::cpu(1);
+  const auto mask_for = [](Index k) {
+    return mask_of(100, 130, [k](Index x, Index y) { return x >= 9 * k && y < 100 - 7 * k; });
+  };
+  ArapMeshes meshes{100, 130};
+  std::vector<std::uint8_t> masks;
+  for (Index k = 0; k < 3; ++k) {
+    std::ranges::copy(mask_for(k), std::back_inserter(masks));
+    meshes.pins.push_back(
+        {{{9.0 * k - 0.25, 0.5}, {-5, 3}}, {{70, 80}, {60, 70.0 + k}}, {{129, 0}, {140, 20}}});
+  }
+  meshes.mask = masks;
+  const ArapResult all = solve_arap(cpu, meshes);
+  for (Index k = 0; k < 3; ++k) {
+    const ArapResult one = solve_arap(cpu, {100, 130, 1, {meshes.pins[k]}, mask_for(k)});
+    EXPECT_NEAR(all.energies[k], one.energies[0], 1e-4 * one.energies[0]);
+    EXPECT_LT(test::relative_error(std::span(all.positions).subspan(26'000 * k, 26'000), one.positions),
+              1e-3);
+  }
+}
+
+TEST(ArapMonitor, StopsOrCancels) {
+  struct Impatient : Monitor {
+    void iteration(Index number, double /*residual*/) override { seen = number; }
+    bool satisfied() override { return seen == 2; }
+    bool cancelled() override { return cancels && seen == 1; }
+    Index seen = 0;
+    bool cancels = false;
+  };
+  ArapMeshes meshes{20, 20};
+  meshes.pins = {scattered(meshes, 5, 6, 2)};
+  for (const ArapMethod method : {ArapMethod::lbfgs, ArapMethod::gauss_newton}) {
+    Impatient monitor;
+    EXPECT_EQ(solve_arap(Device::cpu(), meshes, {.method = method}, monitor).stop_reason,
+              StopReason::stopped);
+    monitor.cancels = true;
+    EXPECT_THROW(solve_arap(Device::cpu(), meshes, {.method = method}, monitor), Cancelled);
+  }
+}
+
 TEST(ArapInput, IsRefusedWithThePlace) {
   const Device cpu = Device::cpu();
   const std::vector<std::uint8_t> mask = mask_of(4, 6, [](Index x, Index /*y*/) { return x < 3; });

@@ -53,7 +53,9 @@ def test_the_cat_in_colour():
     assert "give --invert-mask" in refusal("warp", f"{cat}.png", **given)
     report = run("warp", f"{cat}.png", invert_mask=True, **given)
     assert report["energy"] == pytest.approx(36.64584, rel=1e-3)
-    assert Path("cat.png").read_bytes()[24:26] == bytes([8, 6])  # 8 bits each of red, green, blue and opacity.
+    assert Path("cat.png").read_bytes()[24:26] == bytes(
+        [8, 6]
+    )  # 8 bits each of red, green, blue and opacity.
 
 
 @pytest.mark.parametrize(
@@ -82,6 +84,8 @@ def test_pins_as_people_type_them(image, text):
         ("3\n5 6 8 4\n", "line 1: the count is 3, but 1"),
         ("5 6 8 4\n\n1 2 3\n", "line 3: it has 3 values"),
         ("5 6 8 4\n1 2 nan 4\n", "line 2: 'nan' is not a finite number"),
+        ("5,6,8,4,2\n1,,3,4,2\n", "line 2: a cell is empty"),
+        ("5,6,8,4\n#N/A,2,3,4\n", "line 2: '#n/a' is not a number"),
         ("l5 6 8 4\n1 2 3 4\n", "line 1: 'l5' is not a number"),
         ("5 6 8 4\n6 25 8 4\n", "line 2 of pins.txt: its source (6, 25) is outside the image"),
         ("5 6 8 4 -1\n", "line 1 of pins.txt: its weight"),
@@ -96,7 +100,9 @@ def test_other_bad_input_is_refused_and_no_input_is_replaced(image):
     np.save("mask.npy", np.ones((30, 20), np.uint8))
     common = {"pins": "pins.txt", "device": "cpu"}
     assert "--pins" in refusal("warp", "image.npy", output="out.npy")
-    assert "is 30 x 20, but the image" in refusal("warp", "image.npy", mask="mask.npy", output="o.npy", **common)
+    assert "is 30 x 20, but the image" in refusal(
+        "warp", "image.npy", mask="mask.npy", output="o.npy", **common
+    )
     assert "--overwrite" in refusal("warp", "image.npy", output="mask.npy", positions="p.npy", **common)
     assert "is an input" in refusal(
         "warp", "image.npy", output="out.npy", positions="image.npy", overwrite=True, **common

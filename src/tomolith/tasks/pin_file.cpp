@@ -85,14 +85,32 @@ Words words_of(const io::TextList& list, const io::TextList::Line& line) {
   throw InputError(fmt::format("{}, line {}: {}", path.string(), line, cause));
 }
 
+/// A spreadsheet's errors would pass for comments.
+void check_cells(const io::Path& path, std::string_view text) {
+  for (const std::string_view error : {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}) {
+    if (const std::size_t at = text.find(error); at != std::string_view::npos)
+      fail(path, 1 + std::ranges::count(text.substr(0, at), '\n'),
+           fmt::format("'{}' is not a number", error));
+  }
+}
+
+/// Whether a cell before the last value is empty.
+bool has_gap(std::string_view line) {
+  line = line.substr(0, line.find_last_not_of(",; \t"));
+  return line.find_first_of(",;\t") == 0 ||
+         std::ranges::any_of(std::array{",,", ", ,", ";;", "; ;", "\t\t", "\"\""},
+                             [&](const char* gap) { return line.find(gap) != std::string_view::npos; });
+}
+
 /// A first pin with a slip in its first number would pass for a title.
 void check_titles(const io::Path& path, std::string_view titles) {
   for (const std::string_view line : io::split(titles, "\n")) {
-    const Words words = io::split(line.substr(0, line.find_first_of("#%/")), ", \t;|\"'[]()");
+    const Words words =
+        io::split(line.substr(0, std::min(line.find_first_of("#%"), line.find("//"))), ", \t;|\"'[]()");
     const Index numbers =
         std::ranges::count_if(words, [](auto word) { return io::to_number(word).has_value(); });
     if (numbers >= 3 && std::ssize(words) - numbers <= 2) {
-      fail(path, 1 + std::count(titles.data(), line.data(), '\n'),
+      fail(path, 1 + std::ranges::count(titles.substr(0, line.data() - titles.data()), '\n'),
            fmt::format("'{}' is not a number; {}", words.front().substr(0, 40), layout));
     }
   }
@@ -102,6 +120,7 @@ void check_titles(const io::Path& path, std::string_view titles) {
 
 PinFile read_pins(const std::filesystem::path& path) {
   const io::TextList list(path, longest_file, "text file of pins", is_filler);
+  check_cells(path, list.text());
   check_titles(path, list.titles());
   std::span<const io::TextList::Line> lines = list.lines();
   if (lines.empty()) throw InputError(fmt::format("{} holds no pins; {}", path.string(), layout));
@@ -114,13 +133,17 @@ PinFile read_pins(const std::filesystem::path& path) {
   }
 
   const std::vector<Field> titled = titled_fields(list.titles());
+  std::size_t widest = titled.size();
+  for (const io::TextList::Line& line : lines) widest = std::max(widest, words_of(list, line).size());
   PinFile file;
   for (const io::TextList::Line& line : lines) {
     const Words words = words_of(list, line);
+    if (words.size() < widest && has_gap(line.text)) fail(path, line.number, "a cell is empty");
     const bool is_titled =
         words.size() == titled.size() || (words.size() == 4 && titled.size() == 5 && titled[4] == weight);
     if (!is_titled && words.size() != 4 && words.size() != 5)
-      fail(path, line.number, fmt::format("it has {} values, but {}", words.size(), layout));
+      fail(path, line.number,
+           fmt::format("it has {} value{}, but {}", words.size(), words.size() == 1 ? "" : "s", layout));
     std::array<double, unused> values{0, 0, 0, 0, 1};
     for (std::size_t k = 0; k < words.size(); ++k) {
       const std::size_t field = is_titled ? std::size_t{titled[k]} : k;

@@ -52,11 +52,17 @@ Batch::Batch(const Device& where, const ArapMeshes& meshes, Index first, Index c
   std::vector<Index> first_pins(count + 1);
   for (Index k = 0; k < count; ++k) first_pins[k + 1] = first_pins[k] + std::ssize(meshes.pins[first + k]);
   host_pins.resize(first_pins.back());
-  host_planes_.resize(angles_plane * grid.plane);
+  host_planes_ = Array<float>(device.kind() == DeviceKind::cpu ? device : Device::cpu(device.threads()),
+                              {1, angles_plane, grid.plane});
+  fill(host_planes_, 0);
   std::vector<std::vector<dialect::PinnedNode>> lists(count);
   device.parallel_for(count, [&](Index k) {
     const Pieces pieces(meshes, first + k);
-    place_nodes(k, pieces, fit_rigidly);
+    std::vector<double> squares(meshes.rows);
+    for_each_part(device, meshes.rows, meshes.columns,
+                  [&](Index row) { squares[row] = place_row(k, row, pieces, fit_rigidly); });
+    noise[k] = std::accumulate(squares.begin(), squares.end(), 0.0) *
+               std::pow(std::numeric_limits<float>::epsilon() / 4, 2);
     lists[k] = place_pins(k, pieces, first_pins[k], stiffness);
   });
   std::vector<dialect::PinnedNode> nodes;
@@ -64,12 +70,12 @@ Batch::Batch(const Device& where, const ArapMeshes& meshes, Index first, Index c
       std::transform_reduce(lists.begin(), lists.end(), std::size_t{0}, std::plus(), std::ranges::size));
   for (const auto& list : lists) nodes.insert(nodes.end(), list.begin(), list.end());
 
-  upload(host_planes_.data(), mesh.part(0, {1, angles_plane, grid.plane}));
+  upload(host_planes_.data(), mesh.part(0, host_planes_.shape()));
   pins = to_device(device, host_pins);
   pinned_nodes = to_device(device, nodes);
 }
 
-void Batch::place_nodes(Index number, const Pieces& pieces, bool fit_rigidly) {
+double Batch::place_row(Index number, Index row, const Pieces& pieces, bool fit_rigidly) {
   const Index size = result_.shape.frame_size();
   const std::span<const float> start = part_for(first_ + number, meshes_.start, 2 * size);
   float* const positions = &result_.positions[2 * size * (first_ + number)];
@@ -78,26 +84,24 @@ void Batch::place_nodes(Index number, const Pieces& pieces, bool fit_rigidly) {
     to[step] = static_cast<float>(value.imag());
   };
   double squares = 0;
-  for (Index row = 0, node = 0; row < meshes_.rows; ++row) {
-    for (Index column = 0; column < meshes_.columns; ++column, ++node) {
-      const Complex rest = pieces.rest(row, column);
-      const Piece* piece = pieces.at(row, column);
-      const bool is_solved = piece != nullptr && piece->needs_solver();
-      const Complex shift = is_solved ? pieces.drift() : piece != nullptr ? piece->shift : 0;
-      store(positions + 2 * node, 1, rest + shift);
-      if (!is_solved) continue;
-      Complex move = fit_rigidly ? (piece->rotation - 1.0) * rest + piece->shift : 0;
-      if (!start.empty()) move = Complex(start[2 * node], start[2 * node + 1]) - rest;
-      // A move that all nodes share would only take digits from the others.
-      move -= shift;
-      float* const to = &host_planes_[grid.at(number, row - box_.top, column - box_.left)];
-      *to = 1;
-      store(to + rest_plane * grid.plane, grid.plane, rest);
-      store(to + moves_plane * grid.plane, grid.plane, move);
-      squares += std::norm(move);
-    }
+  for (Index column = 0, node = row * meshes_.columns; column < meshes_.columns; ++column, ++node) {
+    const Complex rest = pieces.rest(row, column);
+    const Piece* piece = pieces.at(row, column);
+    const bool is_solved = piece != nullptr && piece->needs_solver();
+    const Complex shift = is_solved ? pieces.drift() : piece != nullptr ? piece->shift : 0;
+    store(positions + 2 * node, 1, rest + shift);
+    if (!is_solved) continue;
+    Complex move = fit_rigidly ? (piece->rotation - 1.0) * rest + piece->shift : 0;
+    if (!start.empty()) move = Complex(start[2 * node], start[2 * node + 1]) - rest;
+    // A move that all nodes share would only take digits from the others.
+    move -= shift;
+    float* const to = host_planes_.data() + grid.at(number, row - box_.top, column - box_.left);
+    *to = 1;
+    store(to + rest_plane * grid.plane, grid.plane, rest);
+    store(to + moves_plane * grid.plane, grid.plane, move);
+    squares += std::norm(move);
   }
-  noise[number] = squares * std::pow(std::numeric_limits<float>::epsilon() / 4, 2);
+  return squares;
 }
 
 std::vector<dialect::PinnedNode> Batch::place_pins(Index number, const Pieces& pieces, Index first_pin,
@@ -137,17 +141,16 @@ std::vector<dialect::PinnedNode> Batch::place_pins(Index number, const Pieces& p
 }
 
 void Batch::deliver() {
-  float* const solved = &host_planes_[rest_plane * grid.plane];
+  float* const solved = host_planes_.data() + rest_plane * grid.plane;
   download(moves.part(0, {1, 3, grid.plane}), solved);
-  device.parallel_for(grid.nodes.z, [&](Index number) {
-    for (Index row = 0; row < box_.rows; ++row) {
-      Index node = ((first_ + number) * meshes_.rows + box_.top + row) * meshes_.columns + box_.left;
-      for (Index i = grid.at(number, row, 0); i < grid.at(number, row, box_.columns); ++i, ++node) {
-        if (!is_active(i)) continue;
-        result_.positions[2 * node] += solved[i];
-        result_.positions[2 * node + 1] += solved[i + grid.plane];
-        result_.angles[node] = solved[i + 2 * grid.plane];
-      }
+  for_each_part(device, grid.nodes.z * box_.rows, box_.columns, [&](Index line) {
+    const auto [number, row] = std::div(line, box_.rows);
+    Index node = ((first_ + number) * meshes_.rows + box_.top + row) * meshes_.columns + box_.left;
+    for (Index i = grid.at(number, row, 0); i < grid.at(number, row, box_.columns); ++i, ++node) {
+      if (!is_active(i)) continue;
+      result_.positions[2 * node] += solved[i];
+      result_.positions[2 * node + 1] += solved[i + grid.plane];
+      result_.angles[node] = solved[i + 2 * grid.plane];
     }
   });
 }

@@ -19,7 +19,7 @@ class Batch {
         bool fit_rigidly, ArapResult& result);
 
   dialect::MeshSteps steps() const { return {grid.pitch, grid.plane}; }
-  bool is_active(Index node) const { return node >= 0 && host_planes_[node] != 0; }
+  bool is_active(Index node) const { return node >= 0 && host_planes_.data()[node] != 0; }
   /// Copies the moves and angles into the result.
   void deliver();
 
@@ -28,7 +28,8 @@ class Batch {
     Index top, left, rows, columns;
   };
   static Box box_round_masks(const ArapMeshes& meshes, Index first, Index count);
-  void place_nodes(Index number, const Pieces& pieces, bool fit_rigidly);
+  /// Returns the sum of the squared moves.
+  double place_row(Index number, Index row, const Pieces& pieces, bool fit_rigidly);
   std::vector<dialect::PinnedNode> place_pins(Index number, const Pieces& pieces, Index first_pin,
                                               double stiffness);
 
@@ -36,7 +37,7 @@ class Batch {
   ArapResult& result_;
   Index first_;
   Box box_;
-  std::vector<float> host_planes_;
+  Array<float> host_planes_;
   Array<float> storage_;
 
  public:

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "tomolith/compute/elementwise.hpp"
 
 namespace tomolith::arap {
@@ -7,7 +9,7 @@ namespace tomolith::arap {
 /// How one value for each node of a batch of meshes, a plane, lies in memory. Zeros follow each row and each
 /// mesh and surround the plane, so kernels run over it as one line and read neighbours without a test.
 struct Grid {
-  explicit Grid(Shape nodes_) : nodes(nodes_), pitch(2 * coarser_nodes().x) {
+  explicit Grid(Shape shape) : nodes(shape), pitch(2 * coarser_nodes().x) {
     const Index used = pitch * 2 * coarser_nodes().y;
     // Sums take the lines of a large mesh eight at a time.
     const Index lines = round_up(divide_up(used, 256), used > 16384 ? 8 : 1);
@@ -37,6 +39,15 @@ struct Grid {
   Index margin = 0;
   Index plane = 0;  ///< From a plane to the next. A vector is two: its x, and then its y.
 };
+
+/// Calls `body(i)` for each `i` below `count`, on as many threads as parts of `size` nodes keep busy.
+template <class Body>
+void for_each_part(const Device& device, Index count, Index size, const Body& body) {
+  const Index share = divide_up(Index{1} << 14, size);
+  device.parallel_for(divide_up(count, share), [&](Index part) {
+    for (Index i = part * share; i < std::min(count, (part + 1) * share); ++i) body(i);
+  });
+}
 
 inline Array<float> zero_planes(const Device& device, const Grid& grid, Index count) {
   Array<float> storage(device, grid.storage(count));

@@ -13,6 +13,8 @@ namespace {
 
 constexpr Index memory = dialect::lbfgs_memory;
 constexpr Index basis_size = dialect::lbfgs_basis;
+/// One mesh's step takes the host about as long as a pass over so many nodes.
+constexpr Index search_cost = 100;
 
 /// A number for each vector of the basis.
 using Factors = std::array<double, basis_size>;
@@ -221,14 +223,14 @@ Outcome solve_by_lbfgs(const Batch& batch, Index iterations, double tolerance, M
       is_stopped = monitor.satisfied();
     }
     outcome.iterations = t;
-    for (Index mesh = 0; mesh < meshes; ++mesh) {
+    for_each_part(batch.device, meshes, search_cost, [&](Index mesh) {
       Factors products;
       std::copy_n(&sums[mesh * (basis_size + 1)], basis_size, products.begin());
       const Factors step =
           searches[mesh].advance(t, outcome.energies[mesh], products, is_stopped || t == iterations);
       std::ranges::transform(step, &factors[mesh * basis_size],
                              [](double x) { return static_cast<float>(x); });
-    }
+    });
     if (std::ranges::none_of(factors, std::identity())) break;
     stepper.step(t, factors);
   }

@@ -130,7 +130,8 @@ StiffPins::StiffPins(const Batch& batch) : plane_(batch.grid.plane) {
     values.insert(values.end(), block.matrix.begin(), block.matrix.end());
   }
   // Tiles share the nodes on their borders.
-  std::ranges::stable_sort(by_node, {}, [](const auto& entry) { return entry.first; });
+  std::ranges::sort(by_node, {},
+                    [](const auto& entry) { return std::pair(entry.first, entry.second.values); });
   std::vector<int> nodes;
   std::vector<int> starts;
   std::vector<dialect::BlockRow> rows;
