@@ -3,10 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "tomolith/core/error.hpp"
 
 namespace tomolith::arap {
+
+void require_parts(const char* what, std::size_t size, Index each, Index meshes) {
+  if (size == 0 || std::cmp_equal(size, each) || std::cmp_equal(size, each * meshes)) return;
+  throw InputError(
+      fmt::format("the {} has {} values, but {} are needed for all meshes, or for each of the {}", what, size,
+                  each, meshes));
+}
 
 Pieces::Pieces(const ArapMeshes& meshes, Index mesh)
     : rows_(meshes.rows),
@@ -24,6 +32,7 @@ Pieces::Pieces(const ArapMeshes& meshes, Index mesh)
   }
   fit();
   std::erase_if(holds_, [&](const Hold& hold) { return !pieces_[hold.piece].needs_solver(); });
+  for (const Hold& hold : holds_) drift_ += (hold.target - hold.rest) / (1.0 * holds_.size());
 }
 
 // A flood fill that takes a run of a row at a time.

@@ -17,6 +17,9 @@ std::span<const T> part_for(Index mesh, std::span<const T> values, Index size) {
   return std::ssize(values) > size ? values.subspan(mesh * size, size) : values;
 }
 
+/// Throws unless `size` values are none, `each` for all the meshes, or `each` for every one.
+void require_parts(const char* what, std::size_t size, Index each, Index meshes);
+
 /// A pin as a blend of the corners of the cell from node `(row, column)`.
 struct Hold {
   Index row = 0;
@@ -53,6 +56,8 @@ class Pieces {
   }
   /// Those with a weight, on pieces that need the solver.
   const std::vector<Hold>& holds() const { return holds_; }
+  /// Their mean move.
+  Complex drift() const { return drift_; }
 
  private:
   int label_at(Index row, Index column) const {
@@ -70,6 +75,7 @@ class Pieces {
   std::vector<int> labels_;
   std::vector<Piece> pieces_;
   std::vector<Hold> holds_;
+  Complex drift_;
 };
 
 /// The nearest of `count` nodes to a coordinate that counts in nodes.
