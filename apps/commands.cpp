@@ -14,6 +14,7 @@
 #include "tomolith/tasks/recon.hpp"
 #include "tomolith/tasks/simulate.hpp"
 #include "tomolith/tasks/ultrasound.hpp"
+#include "warp.hpp"
 
 namespace tomolith::app {
 namespace {
@@ -63,15 +64,6 @@ Result run_simulate(const Arguments& arguments, Console& console, const Simulate
   result.json["shifts"] = report.shifts;
   return result;
 }
-
-struct DatasetOption {
-  std::string dataset;
-
-  void declare(Options& options) {
-    options.group("Input");
-    options.add("dataset", dataset, codec::text("PATH"), "The array to read in a file of several");
-  }
-};
 
 Result run_project(const Arguments& arguments, Console& console, const DatasetOption& input,
                    const ProjectOptions& options) {
@@ -137,6 +129,7 @@ std::vector<Command> commands() {
       align_command(),
       correlate_command(),
       corners_command(),
+      warp_command(),
       bind<ScanOptions, PreviewOptions>(
           {"preview", "Draw a few slices, or one for each value of an option",
            "preview scan.h5 -o sweep.png --sweep center=290:302:2", scan, "A .png file"},

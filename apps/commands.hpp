@@ -36,6 +36,15 @@ struct Command {
   std::function<Result(const Arguments&, Console&)> run;
 };
 
+struct DatasetOption {
+  std::string dataset;
+
+  void declare(Options& options) {
+    options.group("Input");
+    options.add("dataset", dataset, codec::text("PATH"), "The array to read in a file of several");
+  }
+};
+
 /// `run(arguments, console, fields...)` gets one of each option struct, as the user set them.
 template <class... Fields, class Run>
 Command bind(Command command, Run run) {

@@ -7,15 +7,6 @@
 namespace tomolith::app {
 namespace {
 
-struct ImageOptions {
-  std::string dataset;
-
-  void declare(Options& options) {
-    options.group("Input");
-    options.add("dataset", dataset, codec::text("PATH"), "The array to read in a file of several");
-  }
-};
-
 /// Follows the flag that every command has. JSON takes hundreds of bytes a corner, so it is made only on
 /// request.
 struct JsonOption {
@@ -38,7 +29,7 @@ Json list_corners(const CornerReport& report) {
   return list;
 }
 
-Result run_corners(const Arguments& arguments, Console& console, const ImageOptions& input,
+Result run_corners(const Arguments& arguments, Console& console, const DatasetOption& input,
                    const CornerOptions& options, const ResourceOptions& resources, const JsonOption& json) {
   const std::filesystem::path& output = arguments.output.path;
   const CornerReport report = find_corners(open_images(arguments.input, input.dataset), options, resources,
@@ -61,7 +52,7 @@ Result run_corners(const Arguments& arguments, Console& console, const ImageOpti
 }  // namespace
 
 Command corners_command() {
-  return bind<ImageOptions, CornerOptions, ResourceOptions, JsonOption>(
+  return bind<DatasetOption, CornerOptions, ResourceOptions, JsonOption>(
       {.name = "corners",
        .purpose = "Find SUSAN corners in an image, or in each of a stack",
        .example = "corners photo.png --max-corners 500 -o corners.csv",

@@ -3,6 +3,7 @@
 #include "correlate.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/core/version.hpp"
+#include "warp.hpp"
 
 namespace tomolith::python {
 namespace {
@@ -65,4 +66,5 @@ NB_MODULE(_core, module) {
   bind_files(module);
   bind_correlate(module);
   bind_corners(module);
+  bind_warp(module);
 }

@@ -16,6 +16,7 @@ from ._operators import Fbp, LinearMap, Projector, fbp
 from ._scan import Center, Scan, align, correct, find_center, open_scan, reconstruct
 from ._solvers import Result, asd_pocs, cgls, mlem, sart, tv, tval3
 from ._ultrasound import PathResult, ultrasound
+from ._warp import WarpResult, arap_warp
 
 __version__: str = _core.version
 __all__ = [
@@ -36,8 +37,10 @@ __all__ = [
     "Result",
     "Scan",
     "Stack",
+    "WarpResult",
     "align",
     "align_images",
+    "arap_warp",
     "asd_pocs",
     "cgls",
     "convert",

@@ -396,3 +396,16 @@ class SusanResponse(TypedDict, total=False):
     edge: int | None
     device: str | None
     threads: int | None
+
+class Warp(TypedDict, total=False):
+    invert_mask: bool | None
+    spacing: int | None
+    fill: float | None
+    fit_weight: float | None
+    rigidity_weight: float | None
+    method: str | None
+    iterations: int | None
+    cg_iterations: int | None
+    tolerance: float | None
+    device: str | None
+    threads: int | None

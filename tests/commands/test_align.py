@@ -42,7 +42,7 @@ def test_align_finds_the_shifts_and_recon_applies_them(device):
 
     still = recon(scan("still.h5", 0), center=22)
     volume = recon("scan.h5", alignment="alignment.json", device=device)
-    assert scenes.error(volume, still) < 0.15 < 0.5 < scenes.error(recon("scan.h5", center=22), still)
+    assert scenes.error(volume, still) < min(0.15, scenes.error(recon("scan.h5", center=22), still) / 3)
     assert scenes.error(recon("aligned.h5"), still) < 0.15
 
 
@@ -87,8 +87,11 @@ def test_a_warp_is_undone_as_the_file_format_says():
 
 
 def test_shifts_from_another_program_need_no_center():
-    shifted = scan(center=3)
-    found = run("recon", shifted, output="v.npy", alignment=write({"views": known()["views"]}))
+    degrees = scenes.half_turn(90)
+    shifts = moved.jitter(degrees, 1.5)
+    scenes.write_counts("scan.h5", moved.views(SPHERES, degrees, (30, 61), shifts, center=-5), degrees)
+    views = [{"shift_x": x, "shift_y": y} for x, y in shifts]
+    found = run("recon", "scan.h5", output="v.npy", alignment=write({"views": views}))
     assert found["center"] == pytest.approx(25, abs=0.3)
 
 

@@ -114,7 +114,7 @@ def test_views_are_normalised_without_a_logarithm():
     contrast = moved.views(BEADS, DEGREES, (40, 46))
     np.savetxt("angles.txt", DEGREES)
     np.save("contrast.npy", (1 - contrast) / (1 - contrast).mean((1, 2), keepdims=True) - 1)
-    expected = recon("contrast.npy", values="linear", angles="angles.txt", thickness=21)
+    expected = recon("contrast.npy", values="linear", angles="angles.txt", thickness=21, pixel_size="8A")
     assert scenes.error(recon(write_series(contrast, axis=0), thickness=21), expected) < 2e-3
     assert scenes.error(recon("series.mrc", thickness=21, invert=True), -expected) < 2e-3
 
@@ -126,6 +126,8 @@ def test_what_a_tilt_series_lacks_is_named():
         "recon", series, output="v.mrc", thickness=9, method="sart", nonneg=True
     )
     assert "beyond 45 degrees" in refusal("recon", series, output="v.mrc", thickness=9, x_tilt=60)
+    Path("angles.txt").write_text("(60.0)\n(30.0)\n0\n")
+    assert "may mean -60.0" in refusal("info", series, angles="angles.txt")
     np.save("sorted.npy", np.ones((5, 20, 20), "f4"))
     options = {"output": "v.mrc", "values": "tem", "arc": 60, "thickness": 9, "dose_per_view": 3}
     assert "--pixel-size" in refusal("recon", "sorted.npy", **options)

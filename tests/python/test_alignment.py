@@ -41,7 +41,7 @@ def test_random_shifts_come_back_for_a_slab_wider_than_the_field(thickness):
 
 def test_a_sloping_slab_is_levelled_and_its_axis_refined():
     degrees = np.linspace(-60, 60, 41)
-    slab = moved.scattered(300, (110, 5, 60))
+    slab = moved.scattered(300, (110, 1, 60))
     slab[:, 1] += 0.12 * slab[:, 0] - 0.08 * slab[:, 2] + 3
     shifts = moved.jitter(degrees, 5)
     scan = tl.open_scan(
@@ -52,9 +52,9 @@ def test_a_sloping_slab_is_levelled_and_its_axis_refined():
     )
     found = tl.align(scan, thickness=30)
     assert np.degrees(found.axis_angle) == pytest.approx(87, abs=0.5)
-    assert np.degrees([found.angle_offset, found.x_tilt]) == pytest.approx([6.84, -4.54], abs=1)
+    assert np.degrees([found.angle_offset, found.x_tilt]) == pytest.approx([6.84, -4.54], abs=0.5)
     energy = np.mean(tl.reconstruct(scan, alignment=found, thickness=30) ** 2, axis=(1, 2))
-    assert np.average(scenes.offsets(30), weights=energy - energy.min()) == pytest.approx(0, abs=1)
+    assert np.average(scenes.offsets(30), weights=energy - energy.min()) == pytest.approx(0, abs=0.5)
 
 
 def test_shifts_added_to_a_real_cell_come_back(scans):
@@ -82,7 +82,7 @@ def test_warps_leave_far_less_error_than_shifts():
     warped = pickle.loads(pickle.dumps(warped))
     for options in (
         {},
-        {"method": "sart", "iterations": 2},
+        {"method": "sart", "iterations": 4, "nonneg": True},
         {"method": "tval3", "iterations": 12, "rows": (28, 36)},
     ):
         part = truth[slice(*options.get("rows", (None,)))]

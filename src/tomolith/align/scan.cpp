@@ -146,8 +146,6 @@ class Aligner {
       }
     }
     remove_object_move(angles_, freedom_, support_.thickness.has_value(), alignment_);
-    fmt::print(stderr, "level {} trunc {} center {:.3f} axis {:.4f}\n", level.longer_side(),
-               support_.is_truncated, alignment_.center, alignment_.axis_angle * 57.3);
   }
 
   double spacing() const {

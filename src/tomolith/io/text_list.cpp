@@ -29,6 +29,17 @@ std::optional<double> parse(std::string_view word) {
   return failure == std::errc{} && rest == word.end() ? std::optional(value) : std::nullopt;
 }
 
+/// The first number that stands alone in round brackets, as a spreadsheet may write a negative one.
+std::string_view lone_in_brackets(std::string_view line) {
+  for (std::size_t open = line.find('('); open != nowhere;) {
+    const std::size_t next = line.find_first_of("()", open + 1);
+    const std::string_view word = line.substr(open + 1, next - open - 1);
+    if (next != nowhere && line[next] == ')' && parse(word)) return word;
+    open = line.find('(', next);
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string plain_text(const File& file, Index longest, std::string_view complaint) {
@@ -91,7 +102,12 @@ TextList::TextList(const Path& path, Index longest, std::string_view complaint, 
     line = line.substr(0, std::min({line.find('#'), line.find('%'), line.find("//")}));
     ++number;
     const std::vector<std::string_view> found = words(line, false);
-    if (!found.empty() && (!lines_.empty() || to_complex(found.front()))) lines_.push_back({number, line});
+    if (found.empty() || (lines_.empty() && !to_complex(found.front()))) continue;
+    if (const std::string_view word = lone_in_brackets(line); !word.empty()) {
+      throw InputError(fmt::format("line {} of {} has ({}), which may mean -{}; write it without brackets",
+                                   number, path.string(), word, word));
+    }
+    lines_.push_back({number, line});
   }
   has_decimal_commas_ = could_have_decimal_commas();
 }

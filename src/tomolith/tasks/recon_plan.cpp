@@ -52,9 +52,11 @@ void refuse_other_methods(const ReconOptions& options, Values values) {
 void check_slab(const ReconOptions& options, Values values) {
   if (values == Values::tem && !options.slab.thickness)
     throw InputError("a tilt series needs --thickness, the depth of its tomogram in raw pixels");
-  const bool is_clamped = options.solver.nonneg || options.method == Method::asd_pocs || options.method == Method::mlem;
+  const bool is_clamped =
+      options.solver.nonneg || options.method == Method::asd_pocs || options.method == Method::mlem;
   if (values == Values::tem && is_clamped && !options.invert)
-    throw InputError("a tilt series's density is dark, so keeping values above 0 would erase it; add --invert");
+    throw InputError(
+        "a tilt series's density is dark, so keeping values above 0 would erase it; add --invert");
   if (options.slab.x_tilt && !options.slab.thickness)
     throw InputError("--x-tilt levels a slab; add --thickness");
 }

@@ -46,7 +46,7 @@ Shape Support::slice(const Geometry& rays, Point bin, Shape aligned) const {
 Predictor::Predictor(const Level& level, const Alignment& alignment, std::span<const double> angles,
                      const Support& support, const Predictor* coarser)
     : level_(level),
-      is_round_(!support.thickness),
+      is_slab_(support.thickness),
       center_(alignment.center),
       projector_(level.frames.device(), slab_geometry(level, alignment, angles, support)),
       subsets_(projector_.split(subset_count(projector_, {}))),
@@ -89,7 +89,7 @@ void Predictor::reconstruct(const Alignment& alignment, bool with_energies, Inde
   launch(device, kernels::share_by_energy, volume.shape(), shares,
          energies_.frames(first_row, volume.shape().z),
          with_energies && mean_energy_ > 0 ? static_cast<float>(1 / mean_energy_) : 0);
-  if (is_round_)
+  if (!is_slab_)
     mask_cylinder(shares, projector_.geometry().volume(), 0.5 * static_cast<double>(volume.shape().x + 1));
 
   std::vector<std::array<Vector<const float>, 2>> parts;

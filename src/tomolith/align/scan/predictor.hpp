@@ -38,6 +38,7 @@ class Predictor {
   void for_pairs(const Alignment& alignment, const Pairs& body) const;
 
   const Level& level() const { return level_; }
+  bool is_slab() const { return is_slab_; }
   /// Of each voxel, on a grid centred on the axis.
   View<const float> energies() const { return energies_; }
 
@@ -51,7 +52,7 @@ class Predictor {
   Window window(const Alignment& alignment, Index first_row) const;
 
   const Level& level_;
-  bool is_round_;
+  bool is_slab_;
   double center_;
   Projector projector_;  ///< Of one slab.
   std::vector<Operator::Subset> subsets_;

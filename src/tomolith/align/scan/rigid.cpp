@@ -6,8 +6,8 @@
 #include <valarray>
 
 #include "tomolith/align/blur.hpp"
+#include "tomolith/align/scan/halves.hpp"
 #include "tomolith/align/shift.hpp"
-#include "tomolith/compute/elementwise.hpp"
 #include "tomolith/core/statistics.hpp"
 #include "tomolith/tomo/angles.hpp"
 
@@ -70,34 +70,6 @@ double remove_move(std::span<const double> angles, const Alignment& alignment, b
   return across[2];
 }
 
-/// The axis's turn from the views' shifts in their upper and lower halves. Over a short arc the object's own
-/// turn and shear explain nearly all of a turn of the views, and only the axis's place along its length is
-/// left.
-class AxisFromHalves {
- public:
-  explicit AxisFromHalves(std::size_t views) : differences_(views) {}
-
-  void add(Range views, const View<float>& predicted, const View<float>& measured,
-           const View<float>& covered) {
-    const Shape shape = covered.shape();
-    const Array<float> half(covered.device(), shape);
-    for (const Index lower : {0, 1}) {
-      const Shape corner{0, lower * (shape.y - shape.y / 2), 0};
-      fill(half, 0);
-      copy_box(covered, corner, half, corner, {shape.z, shape.y / 2, shape.x});
-      for (Index v = views.begin; const Match& match : compare_frames(predicted, measured, half))
-        differences_.x[v++] += (lower == 1 ? -2 : 2) * match.motion.x / static_cast<double>(shape.y);
-    }
-  }
-
-  double turn(std::span<const double> angles, const Alignment& alignment) {
-    return remove_move(angles, alignment, true, true, differences_);
-  }
-
- private:
-  Unknowns differences_;
-};
-
 /// The Gauss-Newton step of each view towards its prediction.
 Unknowns steps_of(const Predictor& predictor, std::span<const double> angles, const Alignment& alignment,
                   Freedom freedom) {
@@ -106,7 +78,7 @@ Unknowns steps_of(const Predictor& predictor, std::span<const double> angles, co
   const bool by_halves = freedom.axis && !shows_center(angles);
   Unknowns steps(angles.size());
   Numbers turns(angles.size());
-  AxisFromHalves halves(angles.size());
+  AxisFromHalves halves(angles, predictor.is_slab());
   predictor.for_pairs(alignment, [&](Range views, const View<float>& predicted, const View<float>& measured,
                                      const View<float>& covered) {
     blur(predicted, smoothing, predicted);
@@ -127,8 +99,7 @@ Unknowns steps_of(const Predictor& predictor, std::span<const double> angles, co
     }
   });
   steps.angle -= mean_of_used(steps.angle, alignment);
-  if (freedom.axis)
-    steps.angle += by_halves ? halves.turn(angles, alignment) : mean_of_used(turns, alignment);
+  if (freedom.axis) steps.angle += by_halves ? halves.turn(alignment) : mean_of_used(turns, alignment);
   // The shifts are along axes that turn with the view.
   const Unknowns now(alignment);
   steps.x += steps.angle * now.y, steps.y -= steps.angle * now.x;

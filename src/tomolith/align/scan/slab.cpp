@@ -79,7 +79,7 @@ void level_slab(const Predictor& predictor, std::span<const double> angles, Alig
   for (Index i = 0; i < field.size(); ++i) {
     const Index block = i / field.frame_size() * blocks_a_side / field.z * blocks_a_side +
                         i % field.x * blocks_a_side / field.x;
-    profiles[block][i / field.x % field.y] += std::sqrt(energies[i]);
+    profiles[block][i / field.x % field.y] += energies[i];
   }
   std::vector<std::vector<double>> terms(3);
   std::vector<double> depths;
