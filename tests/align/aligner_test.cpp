@@ -142,7 +142,7 @@ TEST_P(Alignment, FlagsHopelessMatchesAndInventsNoMotion) {
 TEST_P(Alignment, FindsShiftsAndTurnsUnderNoise) {
   for (const Freedom motion : {Freedom::shift, Freedom::rotation, Freedom::both}) {
     std::vector<Motion> truth =
-        random_motions(12, motion == Freedom::rotation ? 0 : 9, motion == Freedom::shift ? 0 : pi);
+        random_motions(40, motion == Freedom::rotation ? 0 : 9, motion == Freedom::shift ? 0 : pi);
     if (motion != Freedom::shift) truth[0].angle = pi;
     std::vector<float> images = blobs.moved(truth, 2, 1e4);
     add_noise(images, 0.5);

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "tomolith/align/blur.hpp"
+#include "tomolith/align/correlate/refiner.hpp"
 #include "tomolith/align/correlate/sharing.hpp"
 #include "tomolith/align/correlate/turns.hpp"
 #include "tomolith/align/correlate/turns.kernel.hpp"
@@ -70,25 +70,6 @@ struct Plan {
   }
 };
 
-Masked prepare(const View<const float>& reference, const View<const float>& mask,
-               const Pixels<float>& pixels) {
-  const Device& device = reference.device();
-  const Array<Moments<float>> moments = pixels.measure(reference);
-  require_finite<float>(reference, pixels, moments);
-  Masked out{Array<float>(device, reference.shape())};
-  pixels.standardize(reference, moments, out.frame, 0);
-  if (mask.size() == 0) return out;
-  std::vector<float> weights = to_host(mask);
-  for (float& weight : weights) weight = weight != 0 ? 1 : 0;
-  out.mask = to_device(device, weights, mask.shape());
-  const Array<float> sums(device, mask.shape());
-  const Array<float> shares(device, mask.shape());
-  blur(out.frame, 1, sums);
-  blur(out.mask, 1, shares);
-  launch(device, kernels::fill_outside, mask.shape(), out.frame, out.mask, sums, shares);
-  return out;
-}
-
 /// Drops the guesses that have fallen behind the best for their image, or have met a better one. The best
 /// comes first.
 void prune(std::vector<Guess>& guesses, Shape frame) {
@@ -126,8 +107,7 @@ struct Aligner::State {
   Index chunk;
   Index workers = 1;
   Pixels<float> pixels;
-  Index used = 0;                  ///< The reference's pixels that count.
-  std::vector<Masked> references;  ///< For each level.
+  std::vector<Refiner> references;  ///< For each level.
   std::optional<OverlapSearch> shifts;
   OverlapSearch::References shifted;
   std::optional<RingSearch> rings;
@@ -146,26 +126,22 @@ struct Aligner::State {
       chunk = std::min(batch, std::max<Index>(2, cpu_chunk / reference.size() / 2 * 2));
       workers = std::min(device.threads(), batch / chunk);
     }
-    const Pixels<float> masked(device, reference.shape(), mask);
-    used = masked.count();
-    references.push_back(prepare(reference, mask, masked));
-    while (references.size() < plan.levels.size()) {
-      const Masked& finer = references.back();
-      references.push_back({halve(finer.frame), mask.size() > 0 ? halve(finer.mask) : Array<float>()});
-    }
-    const Masked& detail = references[plan.detail];
-    const Shape shape = detail.frame.shape();
+    references.emplace_back(reference, mask);
+    while (references.size() < plan.levels.size()) references.push_back(references.back().halved());
+    const Refiner& detail = references[plan.detail];
+    const Shape shape = plan.levels[plan.detail];
     if (!plan.turns || plan.uses_spectra()) {
       shifts.emplace(device, Shape{chunk, shape.y, shape.x}, plan.shift_options());
-      shifted = shifts->prepare(detail.frame, detail.mask);
+      shifted = shifts->prepare(detail.frame(), detail.mask());
     }
-    if (plan.uses_spectra()) spectra.emplace(detail.frame, chunk, plan.max_angle);
+    if (plan.uses_spectra()) spectra.emplace(detail.frame(), chunk, plan.max_angle);
     if (plan.turns && plan.shifts)
-      full.emplace(references.back(), chunk, plan.max_shift_at(plan.coarsest()), plan.max_angle);
+      full.emplace(references.back().frame(), references.back().mask(), chunk,
+                   plan.max_shift_at(plan.coarsest()), plan.max_angle);
     if (plan.turns && !plan.shifts) {
       const Array<float> ones(device, shape);
       fill(ones, 1);
-      rings.emplace(detail.frame, mask.size() > 0 ? detail.mask : ones, chunk,
+      rings.emplace(detail.frame(), mask.size() > 0 ? detail.mask() : ones, chunk,
                     Point{(shape.x - 1) / 2.0, (shape.y - 1) / 2.0}, 2 * pi, plan.max_angle);
     }
   }
@@ -181,13 +157,12 @@ struct Aligner::State {
   }
 
   void refine(const Pyramid& images, std::vector<Guess>& guesses, Index level) const {
-    RefineOptions options{.shift = plan.shifts, .rotation = true};
-    if (level > 0) options.tolerance = 0.1;
+    const RefineOptions options{
+        .shift = plan.shifts, .rotation = true, .tolerance = level > 0 ? 0.2 : last_step};
     in_runs(images[level], guesses, [&](const View<const float>& frames, std::span<Guess> run) {
       std::vector<Motion> starts(run.size());
       std::ranges::transform(run, starts.begin(), [](const Guess& guess) { return guess.match.motion; });
-      const std::vector<Match> matches =
-          refine_motions(references[level].frame, frames, starts, options, references[level].mask);
+      const std::vector<Match> matches = references[level].refine(frames, starts, options);
       for (std::size_t k = 0; k < run.size(); ++k) run[k].match = matches[k];
     });
     prune(guesses, plan.levels[level]);
@@ -256,7 +231,7 @@ struct Aligner::State {
     std::vector<std::optional<Match>> best(images[0].shape().z);
     for (auto [image, match] : guess(images)) {
       // Resampling smooths noise, which so has fewer independent pixels.
-      if (is_chance(match.score, used / 2.0)) continue;
+      if (is_chance(match.score, references[0].count() / 2.0)) continue;
       const double angle = std::remainder(match.motion.angle, 2 * pi);
       if (std::abs(angle) > plan.max_angle + 1.0 / std::max(plan.levels[0].y, plan.levels[0].x))
         match.uncertainty = INFINITY;
@@ -267,8 +242,7 @@ struct Aligner::State {
     }
     std::vector<Match> matches(best.size());
     if (std::ranges::count(best, false, &std::optional<Match>::has_value) > 0) {
-      const std::vector<Motion> rest(best.size());
-      matches = refine_motions(references[0].frame, images[0], rest, {.most_steps = 1}, references[0].mask);
+      matches = references[0].judge(images[0], motions_of(matches));
     }
     for (std::size_t k = 0; k < best.size(); ++k)
       matches[k] = best[k].value_or(Match{{}, matches[k].score, INFINITY});
@@ -283,7 +257,7 @@ struct Aligner::State {
     while (pyramid.size() < plan.levels.size()) pyramid.push_back(halve(pyramid.back()));
     std::vector<Match> matches = plan.turns ? find_turned(pyramid) : shifts->find_all(shifted, pyramid[0]);
     if (!plan.turns && plan.shifts)
-      shifts->refine(references[0].frame, pyramid[0], references[0].mask, matches);
+      shifts->adopt(references[0].refine(pyramid[0], motions_of(matches), {.tolerance = last_step}), matches);
     const std::vector<Moments<float>> statistics = to_host(moments);
     for (std::size_t k = 0; k < out.size(); ++k) {
       out[k] = std::isnan(statistics[k].deviation) ? Match{{}, NAN, INFINITY} : matches[k];
@@ -314,9 +288,9 @@ std::vector<Match> Aligner::find(const View<const float>& images) const {
 Index Aligner::memory(Shape images, const AlignerOptions& options) {
   const Plan plan(images, options);
   const Shape detail = plan.levels[plan.detail];
-  // A pyramid, a gathered copy, and about four frames for refinement. The reference and its mask have
+  // A pyramid, a gathered copy, and up to six frames for refinement. The reference and its mask have
   // pyramids.
-  Index bytes = (7 * images.z + 4) * images.frame_size() * Index{sizeof(float)};
+  Index bytes = (9 * images.z + 6) * images.frame_size() * Index{sizeof(float)};
   if (!plan.turns || plan.uses_spectra()) bytes += OverlapSearch::memory(detail, 1, plan.shift_options());
   if (plan.uses_spectra()) bytes += SpectrumSearch::memory(detail);
   if (!plan.turns) return bytes;

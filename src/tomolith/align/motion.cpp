@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "tomolith/align/motion.kernel.hpp"
+#include "tomolith/align/motion_cpu.hpp"
 #include "tomolith/core/error.hpp"
 
 namespace tomolith {
@@ -68,8 +69,14 @@ double cubic_weight(double distance) {
 
 void resample(const View<const float>& in, std::span<const Affine> maps, const View<float>& out,
               std::optional<float> fill) {
-  launch(out.device(), kernels::resample_affine, out.shape(), out, in,
-         canvas_of(in.shape(), out.shape(), fill), pixel_maps(maps, out));
+  const dialect::Canvas canvas = canvas_of(in.shape(), out.shape(), fill);
+  const Array<dialect::PixelMap> list = pixel_maps(maps, out);
+  // The CPU's way copies each frame, which small parts of it do not repay.
+  if (out.device().kind() == DeviceKind::cpu && 16 * out.size() >= in.size()) {
+    resample_on_cpu(in, canvas, list.data(), out);
+  } else {
+    launch(out.device(), kernels::resample_affine, out.shape(), out, in, canvas, list);
+  }
 }
 
 void resample(const View<const float>& in, std::span<const Affine> maps, const Displacements& first,

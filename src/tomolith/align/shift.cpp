@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "tomolith/align/correlate/overlap.hpp"
 #include "tomolith/core/error.hpp"
 
@@ -19,7 +21,14 @@ std::vector<Match> ShiftSearch::find(const View<const float>& references, const 
   }
   std::vector<Match> matches = count == 1 ? search_->find_all(search_->prepare(references, mask), images)
                                           : search_->find_each(references, images, mask);
-  if (refine_) search_->refine(references, images, mask, matches);
+  for (Index first = 0; refine_ && first < images.shape().z; first += search_->batch()) {
+    const Index size = std::min(search_->batch(), images.shape().z - first);
+    const std::span<Match> run = std::span(matches).subspan(first, size);
+    search_->adopt(
+        refine_motions(count == 1 ? references : references.frames(first, size), images.frames(first, size),
+                       motions_of(run), {.tolerance = last_step}, mask),
+        run);
+  }
   return matches;
 }
 

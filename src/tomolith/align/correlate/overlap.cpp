@@ -69,6 +69,12 @@ Array<float> multiplied(const View<const float>& values, const View<const float>
 
 }  // namespace
 
+std::vector<Motion> motions_of(std::span<const Match> matches) {
+  std::vector<Motion> motions(matches.size());
+  std::ranges::transform(matches, motions.begin(), &Match::motion);
+  return motions;
+}
+
 Point shift_limits(Shape frame, const ShiftOptions& options) {
   if (frame.frame_size() == 0) throw InputError("the reference has no pixels");
   const auto limit = [](std::optional<double> given, Index side) {
@@ -300,11 +306,7 @@ Match OverlapSearch::interpret(const Peak& peak) const {
   return match;
 }
 
-void OverlapSearch::refine(const View<const float>& references, const View<const float>& images,
-                           const View<const float>& mask, std::span<Match> matches) const {
-  std::vector<Motion> starts(matches.size());
-  std::ranges::transform(matches, starts.begin(), &Match::motion);
-  const std::vector<Match> refined = refine_motions(references, images, starts, {}, mask);
+void OverlapSearch::adopt(std::span<const Match> refined, std::span<Match> matches) const {
   for (std::size_t i = 0; i < matches.size(); ++i) {
     if (std::isinf(matches[i].uncertainty) || std::isinf(refined[i].uncertainty)) continue;
     matches[i] = refined[i];

@@ -20,6 +20,9 @@ class OverlapSearch {
   /// If it `wraps`, rows are periodic, and shifts along them have no hard limit.
   OverlapSearch(const Device& device, Shape images, const ShiftOptions& options, bool wraps = false);
 
+  /// The images that are in work at one time.
+  Index batch() const { return 2 * padded_.z * workers_; }
+
   /// `masks` is empty, or has a frame for each reference.
   References prepare(const View<const float>& references, const View<const float>& masks = {}) const;
   /// Every image against every reference, as (image, reference).
@@ -28,9 +31,8 @@ class OverlapSearch {
   std::vector<Match> find_each(const View<const float>& references, const View<const float>& images,
                                const View<const float>& mask) const;
 
-  /// Improves the matches that can be trusted by `refine_motions`.
-  void refine(const View<const float>& references, const View<const float>& images,
-              const View<const float>& mask, std::span<Match> matches) const;
+  /// Takes over the `refined` matches where both can be trusted.
+  void adopt(std::span<const Match> refined, std::span<Match> matches) const;
 
   /// The most bytes that prepared references and a search of `images` need.
   static Index memory(Shape images, Index references, const ShiftOptions& options, bool wraps = false);
@@ -62,6 +64,11 @@ class OverlapSearch {
   Pixels<float> pixels_;
   Fft fft_;
 };
+
+std::vector<Motion> motions_of(std::span<const Match> matches);
+
+/// The last step of refinement, in pixels. What it leaves is several times smaller.
+inline constexpr double last_step = 0.02;
 
 /// The largest shifts that `options` allow in frames of this size.
 Point shift_limits(Shape frame, const ShiftOptions& options);

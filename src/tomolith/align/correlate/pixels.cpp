@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "tomolith/align/correlate/sharing.hpp"
 #include "tomolith/compute/cpu/clones.hpp"
@@ -24,32 +25,43 @@ constexpr Index team_pitch = dialect::with_float::team_pitch;
 /// The pixels that a CPU thread takes at a time.
 constexpr Index share = 16 * piece_size;
 
+/// `add_pixel` on vectors. Its choice would keep a plain loop scalar.
 template <class T, bool has_reference>
 TOMOLITH_FOR_EACH_ISA void tally_on_cpu(const T* pixels, const T* reference, Index length, T pivot,
                                         double* out) {
-  constexpr Index lanes = 128 / sizeof(T);
-  std::array<T, lanes> sum{};
-  std::array<T, lanes> squares{};
-  std::array<T, lanes> cross{};
-  const auto add = [&](Index start, Index k) {
-    add_pixel(&sum[k], &squares[k], &cross[k], pixels[start + k], pivot,
-              has_reference ? reference[start + k] : 0);
-  };
-  const Index whole = length / lanes * lanes;
-  for (Index start = 0; start < whole; start += lanes) {
-#pragma GCC unroll 1  // Unrolled first, the loop would stay scalar.
-    for (Index k = 0; k < lanes; ++k) add(start, k);
-  }
-  for (Index k = 0; k < length - whole; ++k) add(whole, k);
-  const auto total = [](std::array<T, lanes>& values) {
-    for (Index width = lanes / 2; width > 0; width /= 2) {
-      for (Index k = 0; k < width; ++k) values[k] += values[k + width];
+  using Vector [[gnu::vector_size(32)]] = T;
+  constexpr Index lanes = sizeof(Vector) / sizeof(T);
+  constexpr Index ways = 4;
+  Vector sum[ways] = {}, squares[ways] = {}, cross[ways] = {};
+  Index k = 0;
+  for (; k + ways * lanes <= length; k += ways * lanes) {
+#pragma GCC unroll 4
+    for (Index j = 0; j < ways; ++j) {
+      Vector difference;
+      std::memcpy(&difference, pixels + k + j * lanes, sizeof difference);
+      difference -= pivot;
+      if constexpr (has_reference) {
+        Vector against;
+        std::memcpy(&against, reference + k + j * lanes, sizeof against);
+        const auto counts = against == against;  // NOLINT(misc-redundant-expression): false for NaN.
+        difference = counts ? difference : 0;
+        cross[j] += (counts ? against : 0) * difference;
+      }
+      sum[j] += difference;
+      squares[j] += difference * difference;
     }
-    return values[0];
-  };
-  out[0] = total(sum);
-  out[1] = total(squares);
-  out[2] = total(cross);
+  }
+  std::array<T, 3> rest{};
+  for (; k < length; ++k)
+    add_pixel(&rest[0], &rest[1], &rest[2], pixels[k], pivot, has_reference ? reference[k] : 0);
+  const Vector totals[] = {(sum[0] + sum[1]) + (sum[2] + sum[3]),
+                           (squares[0] + squares[1]) + (squares[2] + squares[3]),
+                           (cross[0] + cross[1]) + (cross[2] + cross[3])};
+  for (std::size_t i = 0; i < rest.size(); ++i) {
+    double total = rest[i];
+    for (Index lane = 0; lane < lanes; ++lane) total += totals[i][lane];
+    out[i] = total;
+  }
 }
 
 template <class T>

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "tomolith/align/correlate/turns.kernel.hpp"
+#include "tomolith/compute/elementwise.hpp"
 
 namespace tomolith {
 namespace {
@@ -123,16 +124,25 @@ Index SpectrumSearch::memory(Shape images) {
   return 5 * spectra.size() * Index{sizeof(float)} + RingSearch::memory(spectra, pi);
 }
 
-FullSearch::FullSearch(const Masked& reference, Index batch, Point max_shift, double max_angle)
-    : angles_(angles_of(reference.frame.shape(), max_angle)),
+FullSearch::FullSearch(const View<const float>& reference, const View<const float>& mask, Index batch,
+                       Point max_shift, double max_angle)
+    : angles_(angles_of(reference.shape(), max_angle)),
       wraps_(max_angle >= pi),
-      search_(reference.frame.device(), {batch, reference.frame.shape().y, reference.frame.shape().x},
-              {max_shift.x, max_shift.y}),
-      // Without a mask, the nearest pixels fill the corners. That costs a little of the score, and saves two
-      // transforms of three.
-      references_(
-          search_.prepare(turned(reference.frame, angles_, {}),
-                          reference.mask.size() > 0 ? turned(reference.mask, angles_, 0) : Array<float>())) {}
+      search_(reference.device(), {batch, reference.shape().y, reference.shape().x},
+              {max_shift.x, max_shift.y}) {
+  const Shape shape = reference.shape();
+  Array<float> masks;
+  if (mask.size() > 0) {
+    masks = turned(mask, angles_, 0);
+  } else if (4 * std::max(shape.y, shape.x) > 5 * std::min(shape.y, shape.x)) {
+    // A turned square nearly covers itself. There the nearest pixels may fill the corners, which costs a
+    // little of the score and saves two transforms of three.
+    const Array<float> whole(reference.device(), shape);
+    fill(whole, 1);
+    masks = turned(whole, angles_, 0);
+  }
+  references_ = search_.prepare(turned(reference, angles_, {}), masks);
+}
 
 std::vector<Guess> FullSearch::find(const View<const float>& images) const {
   const std::vector<Match> all = search_.find_all(references_, images);

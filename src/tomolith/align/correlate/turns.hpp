@@ -12,12 +12,6 @@ struct Guess {
   Match match;
 };
 
-/// A reference with its mask, which may be empty.
-struct Masked {
-  Array<float> frame;
-  Array<float> mask;
-};
-
 /// Half the size, rounded up, with the same middle.
 Array<float> halve(const View<const float>& frames);
 constexpr Shape halved(Shape shape) { return {shape.z, (shape.y + 1) / 2, (shape.x + 1) / 2}; }
@@ -64,7 +58,8 @@ class SpectrumSearch {
 /// Every shift at every angle, which only small frames can afford.
 class FullSearch {
  public:
-  FullSearch(const Masked& reference, Index batch, Point max_shift, double max_angle);
+  FullSearch(const View<const float>& reference, const View<const float>& mask, Index batch, Point max_shift,
+             double max_angle);
 
   /// For each image, the few angles that score higher than their neighbours and not far below the best.
   std::vector<Guess> find(const View<const float>& images) const;
