@@ -66,10 +66,10 @@ TOMOLITH_FOR_EACH_ISA void tally_on_cpu(const T* pixels, const T* reference, Ind
 
 template <class T>
 bool is_aligned(const View<const T>& view) {
+  if (view.size() == 0) return true;
   const Address address = view.address();
   const bool is_pointer = view.device().kind() != DeviceKind::opencl;
-  return view.size() == 0 ||
-         ((is_pointer ? reinterpret_cast<std::uintptr_t>(address.memory) : 0) + address.offset) % 16 == 0;
+  return ((is_pointer ? reinterpret_cast<std::uintptr_t>(address.memory) : 0) + address.offset) % 16 == 0;
 }
 
 }  // namespace
