@@ -3,6 +3,7 @@
 Usage: python bench/correlate.py build/bin/tomolith_bench_correlate cpu|cuda|opencl
 """
 
+import importlib
 import json
 import subprocess
 import sys
@@ -45,7 +46,7 @@ def score_peers(library: Any, references: Any, images: Any) -> Peers:
 
 
 def cpu_peers(job: str, count: int, references: int) -> Peers:
-    from skimage.registration import phase_cross_correlation
+    registration = importlib.import_module("skimage.registration")
 
     frames = np.random.default_rng(0).random((count + references, SIZE, SIZE), np.float32)
     if job == "score":
@@ -53,7 +54,7 @@ def cpu_peers(job: str, count: int, references: int) -> Peers:
         return score_peers(np, rows[:references], rows[references:])
 
     def search(image: Any) -> Any:
-        return phase_cross_correlation(frames[0], image, upsample_factor=20, normalization=None)
+        return registration.phase_cross_correlation(frames[0], image, upsample_factor=20, normalization=None)
 
     def on_all_cores() -> Any:
         with ThreadPoolExecutor(CORES) as pool:

@@ -198,6 +198,31 @@ TEST(AlignmentOnCpu, TakesAnySize) {
   }
 }
 
+TEST(AlignmentOnCpu, FindsSharpPeaksAtTheEndsOfTheRange) {
+  const std::vector<float> field = noise(70 * 70, 1);
+  std::vector<float> frames(3 * 64 * 64);
+  for (Index i = 0; i < 64 * 64; ++i) {
+    frames[i] = frames[3 * 64 * 64 - 1 - i] = field[i / 64 * 70 + i % 64];
+    frames[64 * 64 + i] = field[(i / 64 + 5) * 70 + i % 64 + 5];
+  }
+  const Array<float> all = to_device(Device::cpu(), frames, {3, 64, 64});
+  expect_near(find_shifts(all.frames(0, 1), all.frames(1, 1), {5, 5}), {{-5, -5}}, 0.05);
+  expect_near(Aligner(all.frames(0, 1), 1, {Freedom::rotation}).find(all.frames(2, 1)), {{0, 0, pi}}, 0,
+              0.01);
+}
+
+TEST(AlignmentOnCpu, HoldsWithANoisyReferenceAndOnAStrip) {
+  constexpr Shape strip{1, 45, 160};
+  const Blobs blobs(strip, 2);
+  std::vector<Motion> truth = random_motions(12, 9, pi);
+  truth.emplace_back();
+  std::vector<float> frames = blobs.moved(truth);
+  truth.pop_back();
+  add_noise(frames, 0.5);
+  const Array<float> all = to_device(Device::cpu(), frames, {13, strip.y, strip.x});
+  expect_near(Aligner(all.frames(12, 1), 4).find(all.frames(0, 12)), truth, 0.1, 0.3);
+}
+
 // Halving leaves it a dot, whose angle only the spectrum shows.
 TEST(AlignmentOnCpu, TurnsASmallObjectInAWideField) {
   constexpr Shape wide{1, 300, 320};

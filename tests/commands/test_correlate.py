@@ -30,7 +30,9 @@ def test_best_matches_under_an_inverted_mask(frames):
     np.save("many.npy", frames[:9] + frames[9:18])
     truth = pearson((frames[:9] + frames[9:18])[:, mask == 0], frames[:, mask == 0])
     options = {"mask": "mask.npy", "invert_mask": True, "dtype": "float64"}
-    np.testing.assert_allclose(run("correlate", "many.npy", "stack.npy", **options)["scores"], truth, atol=1e-12)
+    np.testing.assert_allclose(
+        run("correlate", "many.npy", "stack.npy", **options)["scores"], truth, atol=1e-12
+    )
     best = run("correlate", "many.npy", "stack.npy", best=2, **options)
     np.testing.assert_array_equal(best["indices"], np.argsort(-truth)[:, :2])
 

@@ -67,7 +67,9 @@ def test_tensors_come_back_as_tensors():
         scores = tl.correlate(stack[0], stack)
         result = tl.align_images(stack[0].cpu().numpy(), stack, aligned=True)
         assert scores.device == result.shifts.device == result.aligned.device == stack.device
-        np.testing.assert_allclose(scores.cpu(), pearson(stack[:1].cpu().numpy(), stack.cpu().numpy())[:, 0], atol=1e-5)
+        np.testing.assert_allclose(
+            scores.cpu(), pearson(stack[:1].cpu().numpy(), stack.cpu().numpy())[:, 0], atol=1e-5
+        )
         np.testing.assert_allclose(result.shifts.cpu(), [[0, 0], [5, 3]], atol=0.01)
 
 

@@ -97,7 +97,7 @@ void AlignerOptions::declare(Options& options) {
                   {{"both", Freedom::both}, {"shift", Freedom::shift}, {"rotation", Freedom::rotation}}),
               "What to find. A rotation is about the image's middle, and comes before the shift");
   options.add("max-shift", max_shift, codec::real(0),
-              "The largest shift along each axis, in pixels (default: a quarter of that side)");
+              "The largest shift along each axis, in pixels (default: just under a quarter of that side)");
   options.add("max-angle", max_angle, codec::degrees(), "The largest rotation either way (default: any)");
 }
 

@@ -10,7 +10,7 @@ enum class Freedom { shift, rotation, both };
 
 struct AlignerOptions {
   Freedom motion = Freedom::both;
-  std::optional<double> max_shift;  ///< Along each axis. The default is a quarter of that side.
+  std::optional<double> max_shift;  ///< Along each axis. The default is just under a quarter of that side.
   std::optional<double> max_angle;  ///< Either way, in radians. The default is any angle.
 
   void declare(Options& options);

@@ -7,7 +7,8 @@
 namespace tomolith {
 
 struct ShiftOptions {
-  /// The largest shift either way, in pixels. The default is a quarter of that side, and 0 fixes the axis.
+  /// The largest shift either way, in pixels. The default is just under a quarter of that side, and 0 fixes
+  /// the axis.
   std::optional<double> max_x;
   std::optional<double> max_y;
   bool refine = false;            ///< Follows the parabola with `refine_motions`.

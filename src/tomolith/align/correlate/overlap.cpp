@@ -28,8 +28,12 @@ Window window_of(Shape frame, Point limits, bool wraps) {
     throw InputError(fmt::format("a side of an image to align has at most {} pixels", longest_side));
   const int height = static_cast<int>(frame.y);
   const int width = static_cast<int>(frame.x);
-  const int reach_y = static_cast<int>(std::ceil(limits.y));
-  const int reach_x = std::min(static_cast<int>(std::ceil(limits.x)), wraps ? width / 2 : width);
+  // One place beyond the limit gives a peak there its neighbour.
+  const auto reach = [](double limit, int most) {
+    return limit > 0 ? std::min(static_cast<int>(std::lround(limit)) + 1, most) : 0;
+  };
+  const int reach_y = reach(limits.y, height - 1);
+  const int reach_x = reach(limits.x, wraps ? width / 2 : width - 1);
   return {height,
           width,
           reach_y,
@@ -44,7 +48,7 @@ Window window_of(Shape frame, Point limits, bool wraps) {
 Index window_size(const Window& w) { return Index{w.rows} * w.columns; }
 
 /// The workspace for two frames: four arrays of spectra and the transform's own, and for each frame two
-/// copies, its sums and its scores. Two references hold less.
+/// copies, its sums and its scores.
 Index pair_bytes(const Window& w) {
   const Index floats = (2 * Index{w.height} + 3 * Index{w.rows}) * w.width + 7 * window_size(w) + w.columns;
   return 5 * Index{sizeof(Complex)} * w.padded_height * w.padded_width + 2 * Index{sizeof(float)} * floats;
@@ -80,7 +84,7 @@ Point shift_limits(Shape frame, const ShiftOptions& options) {
   const auto limit = [](std::optional<double> given, Index side) {
     if (given && (std::isnan(*given) || *given < 0))
       throw InputError(fmt::format("the largest shift is {}, but it must be 0 or more", *given));
-    const Index quarter = side / 4;
+    const Index quarter = (side - 1) / 4;
     return std::min<double>(given.value_or(quarter), side - 1);
   };
   return {limit(options.max_x, frame.x), limit(options.max_y, frame.y)};
@@ -128,7 +132,9 @@ OverlapSearch::OverlapSearch(const Device& device, Shape images, const ShiftOpti
 
 Index OverlapSearch::memory(Shape images, Index references, const ShiftOptions& options, bool wraps) {
   const Window w = window_of(images, shift_limits(images, options), wraps);
-  return (divide_up(images.z, 2) + divide_up(references, 2)) * pair_bytes(w) +
+  const Index reference_bytes = 2 * Index{sizeof(Complex)} * w.padded_height * w.padded_width +
+                                3 * Index{sizeof(float)} * (window_size(w) + images.frame_size());
+  return divide_up(images.z, 2) * pair_bytes(w) + references * reference_bytes +
          images.z * references * Index{sizeof(Peak) + sizeof(Match)};
 }
 
@@ -267,9 +273,7 @@ std::vector<Match> OverlapSearch::find_each(const View<const float>& references,
 Match OverlapSearch::interpret(const Peak& peak) const {
   const Window& w = window_;
   const auto& f = peak.around;
-  const int x = dialect::inner_place(peak.x, w.columns);
-  const int y = dialect::inner_place(peak.y, w.rows);
-  const double score = f[1 + peak.y - y][1 + peak.x - x];
+  const double score = f[1][1];
   if (is_chance(score, peak.count)) return {{}, peak.at_rest, INFINITY};
 
   // Newton's step to the top of the paraboloid. An axis that is fixed or flat stays where it is.
@@ -280,25 +284,15 @@ Match OverlapSearch::interpret(const Peak& peak) const {
   const double weakest = w.rows == 1      ? xx
                          : w.columns == 1 ? yy
                                           : (xx + yy) / 2 - std::hypot((xx - yy) / 2, xy);
-  Point step{xx > least_curvature ? slope.x / xx : peak.x - x,
-             yy > least_curvature ? slope.y / yy : peak.y - y};
+  Point step{xx > least_curvature ? slope.x / xx : 0, yy > least_curvature ? slope.y / yy : 0};
   if (std::min({xx, yy, weakest}) > least_curvature) {
     const double determinant = xx * yy - xy * xy;
     step = {(yy * slope.x - xy * slope.y) / determinant, (xx * slope.y - xy * slope.x) / determinant};
   }
-  // At the window's edge, a parabola through the flank may miss that the score still rises.
-  const auto place = [](int whole, int inner, double offset, double curvature) {
-    const int outwards = whole - inner;
-    const bool rises = outwards != 0 && curvature <= least_curvature;
-    return rises ? whole + outwards : std::clamp(inner + offset, whole - 1.0, whole + 1.0);
-  };
-  const Point top{place(peak.x, x, step.x, xx), place(peak.y, y, step.y, yy)};
-  const Point d{top.x - x, top.y - y};
-  const double height =
-      f[1][1] + slope.x * d.x + slope.y * d.y - (xx * d.x * d.x + 2 * xy * d.x * d.y + yy * d.y * d.y) / 2;
-  Match match{{top.x - w.reach_x, top.y - w.reach_y},
-              x == peak.x && y == peak.y ? std::clamp(height, score, 1.0) : score,
-              INFINITY};
+  step = {std::clamp(step.x, -1.0, 1.0), std::clamp(step.y, -1.0, 1.0)};
+  const double top = score + (slope.x * step.x + slope.y * step.y) / 2;
+  Match match{
+      {peak.x + step.x - w.reach_x, peak.y + step.y - w.reach_y}, std::clamp(top, score, 1.0), INFINITY};
   if (weakest > least_curvature)
     match.uncertainty = std::sqrt((1 - match.score * match.score) / (match.score * peak.count * weakest));
   if (window_size(w) == 1) match.uncertainty = 0;

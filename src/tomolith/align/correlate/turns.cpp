@@ -38,6 +38,11 @@ std::vector<double> angles_of(Shape frame, double max_angle) {
   return angles;
 }
 
+/// Refinement adds the fractions, for which the transform would grow.
+ShiftOptions whole_shifts(Point most) {
+  return {std::floor(std::max(most.x, 1.0)), std::floor(std::max(most.y, 1.0))};
+}
+
 Array<float> turned(const View<const float>& frame, std::span<const double> angles,
                     std::optional<float> fill) {
   std::vector<Affine> maps(angles.size());
@@ -129,7 +134,7 @@ FullSearch::FullSearch(const View<const float>& reference, const View<const floa
     : angles_(angles_of(reference.shape(), max_angle)),
       wraps_(max_angle >= pi),
       search_(reference.device(), {batch, reference.shape().y, reference.shape().x},
-              {max_shift.x, max_shift.y}) {
+              whole_shifts(max_shift)) {
   const Shape shape = reference.shape();
   Array<float> masks;
   if (mask.size() > 0) {
@@ -167,7 +172,7 @@ std::vector<Guess> FullSearch::find(const View<const float>& images) const {
 }
 
 Index FullSearch::memory(Shape images, Point max_shift, double max_angle) {
-  return OverlapSearch::memory(images, std::ssize(angles_of(images, max_angle)), {max_shift.x, max_shift.y});
+  return OverlapSearch::memory(images, std::ssize(angles_of(images, max_angle)), whole_shifts(max_shift));
 }
 
 }  // namespace tomolith
