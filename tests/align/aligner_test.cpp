@@ -223,6 +223,23 @@ TEST(AlignmentOnCpu, HoldsWithANoisyReferenceAndOnAStrip) {
   expect_near(Aligner(all.frames(12, 1), 4).find(all.frames(0, 12)), truth, 0.1, 0.3);
 }
 
+TEST(AlignmentOnCpu, FindsLargeShiftsOfFineTextureInLargeFrames) {
+  constexpr Shape large{4, 301, 530};
+  const std::vector<float> field = noise(400 * 700, 1);
+  std::vector<float> frames = noise(large.size(), 2, -0.5, 0.5);
+  const std::vector<Motion> truth{{0, 0}, {-101, -2}, {-6, -67}};
+  for (Index i = 0; i < 3 * large.frame_size(); ++i) {
+    const Motion& motion = truth[i / large.frame_size()];
+    frames[i] +=
+        field[(i / large.x % large.y - std::lround(motion.y)) * 700 + i % large.x - std::lround(motion.x)];
+  }
+  const Array<float> all = to_device(Device::cpu(), frames, large);
+  std::vector<Match> matches = Aligner(all.frames(0, 1), 4, {Freedom::shift}).find(all);
+  expect_hopeless(matches.back());
+  matches.pop_back();
+  expect_near(matches, truth, 0.02);
+}
+
 // Halving leaves it a dot, whose angle only the spectrum shows.
 TEST(AlignmentOnCpu, TurnsASmallObjectInAWideField) {
   constexpr Shape wide{1, 300, 320};

@@ -25,6 +25,8 @@ constexpr Index coarse_side = 48;
 constexpr Index least_halved_side = 24;
 /// Rings and spectra are taken from the first level that is no larger.
 constexpr Index detail_side = 512;
+/// A search for shifts alone halves larger frames, though only twice, which keeps most detail.
+constexpr Index shift_side = 256;
 /// The pixels that a CPU thread takes through all the steps.
 constexpr Index cpu_chunk = Index{1} << 16;
 /// Guesses from spectra are not tried if they come this close to the best, in radians.
@@ -48,12 +50,15 @@ struct Plan {
         max_shift(shifts ? shift_limits(images, {options.max_shift, options.max_shift}) : Point{}),
         max_angle(options.max_angle.value_or(pi)) {
     turns = turns && !is_blind;
-    for (Shape level = images; turns && std::max(level.y, level.x) > coarse_side &&
-                               std::min(level.y, level.x) >= least_halved_side;) {
-      if (std::max(level.y, level.x) > detail_side) ++detail;
-      levels.push_back(level = halved(level));
-    }
-    if (!shifts) levels.resize(detail + 1);
+    const auto halve_down_to = [&](Index side, Index most_levels) {
+      for (Shape level = levels.back(); std::max(level.y, level.x) > side &&
+                                        std::min(level.y, level.x) >= least_halved_side &&
+                                        std::ssize(levels) < most_levels;)
+        levels.push_back(level = halved(level));
+    };
+    turns ? halve_down_to(detail_side, 31) : halve_down_to(shift_side, shifts ? 3 : 1);
+    detail = coarsest();
+    if (turns && shifts) halve_down_to(coarse_side, 31);
   }
 
   Index coarsest() const { return std::ssize(levels) - 1; }
@@ -158,7 +163,7 @@ struct Aligner::State {
 
   void refine(const Pyramid& images, std::vector<Guess>& guesses, Index level) const {
     const RefineOptions options{
-        .shift = plan.shifts, .rotation = true, .tolerance = level > 0 ? 0.2 : last_step};
+        .shift = plan.shifts, .rotation = plan.turns, .tolerance = level > 0 ? 0.2 : last_step};
     in_runs(images[level], guesses, [&](const View<const float>& frames, std::span<Guess> run) {
       std::vector<Motion> starts(run.size());
       std::ranges::transform(run, starts.begin(), [](const Guess& guess) { return guess.match.motion; });
@@ -212,7 +217,8 @@ struct Aligner::State {
     if (full) {
       guesses = full->find(images.back());
     } else {
-      for (const Match& match : rings->find(images.back())) guesses.push_back({std::ssize(guesses), match});
+      for (const Match& match : rings ? rings->find(images.back()) : shifts->find_all(shifted, images.back()))
+        guesses.push_back({std::ssize(guesses), match});
     }
     refine(images, guesses, plan.coarsest());
     descend(images, guesses, plan.coarsest(), plan.detail);
@@ -227,7 +233,7 @@ struct Aligner::State {
   }
 
   /// Refinement knows no limits, so a match may have left them, and then counts only if there is no other.
-  std::vector<Match> find_turned(const Pyramid& images) const {
+  std::vector<Match> find_by_guesses(const Pyramid& images) const {
     std::vector<std::optional<Match>> best(images[0].shape().z);
     for (auto [image, match] : guess(images)) {
       // Resampling smooths noise, which so has fewer independent pixels.
@@ -255,8 +261,9 @@ struct Aligner::State {
     pyramid.emplace_back(device, images.shape());
     pixels.standardize(images, moments, pyramid[0]);
     while (pyramid.size() < plan.levels.size()) pyramid.push_back(halve(pyramid.back()));
-    std::vector<Match> matches = plan.turns ? find_turned(pyramid) : shifts->find_all(shifted, pyramid[0]);
-    if (!plan.turns && plan.shifts)
+    const bool is_direct = !plan.turns && plan.detail == 0;
+    std::vector<Match> matches = is_direct ? shifts->find_all(shifted, pyramid[0]) : find_by_guesses(pyramid);
+    if (is_direct && plan.shifts)
       shifts->adopt(references[0].refine(pyramid[0], motions_of(matches), {.tolerance = last_step}), matches);
     const std::vector<Moments<float>> statistics = to_host(moments);
     for (std::size_t k = 0; k < out.size(); ++k) {

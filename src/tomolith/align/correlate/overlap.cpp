@@ -50,7 +50,9 @@ Index window_size(const Window& w) { return Index{w.rows} * w.columns; }
 /// The workspace for two frames: four arrays of spectra and the transform's own, and for each frame two
 /// copies, its sums and its scores.
 Index pair_bytes(const Window& w) {
-  const Index floats = (2 * Index{w.height} + 3 * Index{w.rows}) * w.width + 7 * window_size(w) + w.columns;
+  const Index floats = 2 * Index{w.height} * w.width +
+                       4 * std::max(Index{w.rows} * w.width, Index{w.columns} * w.height) +
+                       7 * window_size(w) + w.columns;
   return 5 * Index{sizeof(Complex)} * w.padded_height * w.padded_width + 2 * Index{sizeof(float)} * floats;
 }
 
@@ -159,11 +161,24 @@ Array<Complex> OverlapSearch::transform_singly(const View<const float>& frames) 
 Array<float> OverlapSearch::box_sums(const View<const float>& frames, const View<const float>& weights,
                                      int side) const {
   const Index count = frames.shape().z;
-  const Array<float> columns(device_, {count, 3 * window_.rows, window_.width});
-  Array<float> sums(device_, {count, 3, window_size(window_)});
-  launch(device_, kernels::sum_box_columns, spread(count * window_.width), window_, frames, count, weights,
-         weights.size() > 0, step_of(weights), side, columns);
-  launch(device_, kernels::sum_box_rows, spread(count * window_.rows), window_, columns, count, side, sums);
+  const Window& w = window_;
+  const auto along_rows = [&](Index lines) {
+    return dialect::BoxPass{count,   lines, w.width,   w.reach_x, w.wraps * w.columns,
+                            w.width, 1,     w.columns, side};
+  };
+  const auto along_columns = [&](Index lines) {
+    return dialect::BoxPass{count, lines, w.height, w.reach_y, 0, 1, lines, 1, side * lines};
+  };
+  // The larger pass reads memory in order: a CPU walks along rows, and a GPU's lanes go down columns abreast.
+  const bool on_cpu = device_.kind() == DeviceKind::cpu;
+  const dialect::BoxPass first = on_cpu ? along_rows(w.height) : along_columns(w.width);
+  const dialect::BoxPass second = on_cpu ? along_columns(w.columns) : along_rows(w.rows);
+  const Array<dialect::BoxSum> partial(device_, {count, first.lines, second.lines});
+  Array<float> sums(device_, {count, 3, window_size(w)});
+  launch(device_, kernels::sum_pixel_lines, spread(count * first.lines), first, frames, weights,
+         weights.size() > 0, step_of(weights), partial, partial.shape().frame_size());
+  launch(device_, kernels::sum_partial_lines, spread(count * second.lines), second, partial, sums,
+         window_size(w));
   return sums;
 }
 
