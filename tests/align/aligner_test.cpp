@@ -211,6 +211,14 @@ TEST(AlignmentOnCpu, FindsSharpPeaksAtTheEndsOfTheRange) {
               0.01);
 }
 
+TEST(AlignmentOnCpu, SettlesBetweenThePixelsOfWhiteTexture) {
+  const Array<float> field = to_device(Device::cpu(), noise(70 * 70, 1), {1, 70, 70});
+  const std::vector<Motion> truth{{0, 0}, {-2.5, -3.5}, {-0.4, -5.6}};
+  const Array<float> all(field.device(), {3, 60, 60});
+  resample(field, std::array{Affine::shift(2, 2), Affine::shift(4.5, 5.5), Affine::shift(2.4, 7.6)}, all);
+  expect_near(Aligner(all.frames(0, 1), 3, {Freedom::shift}).find(all), truth, 0.05);
+}
+
 TEST(AlignmentOnCpu, HoldsWithANoisyReferenceAndOnAStrip) {
   constexpr Shape strip{1, 45, 160};
   const Blobs blobs(strip, 2);

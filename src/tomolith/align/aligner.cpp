@@ -29,8 +29,9 @@ constexpr Index detail_side = 512;
 constexpr Index shift_side = 256;
 /// The pixels that a CPU thread takes through all the steps.
 constexpr Index cpu_chunk = Index{1} << 16;
-/// Guesses from spectra are not tried if they come this close to the best, in radians.
+/// Guesses from spectra are not tried if they come this close, in radians, to one that is convincing.
 constexpr double same_angle = 0.04;
+constexpr double convincing_score = 0.5;
 
 /// The sizes and limits of a search.
 struct Plan {
@@ -193,7 +194,8 @@ struct Aligner::State {
     std::vector<Guess> guesses;
     for (Index image = 0; image < images.shape().z; ++image) {
       const double angle = turns[image].motion.angle;
-      if (std::abs(std::remainder(angle - best(image).motion.angle, pi)) < same_angle) continue;
+      const bool agrees = std::abs(std::remainder(angle - best(image).motion.angle, pi)) < same_angle;
+      if (agrees && best(image).score > convincing_score) continue;
       for (const double option : {angle, angle - std::copysign(pi, angle)}) {
         if (std::abs(option) <= plan.max_angle + same_angle) guesses.push_back({image, {{0, 0, option}}});
       }

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "tomolith/align/match.kernel.hpp"
 #include "tomolith/compute/frame_sums.hpp"
@@ -87,6 +88,22 @@ Match match_of(std::span<const double> sums, Shape shape, const RefineOptions& o
           errors};
 }
 
+/// Differences of neighbours understate the slopes of the finest detail, whose steps so overshoot by up to
+/// their whole length. A step that turns back shows by how much.
+struct Stride {
+  Triple last{};
+  double share = 1;
+
+  Motion shorten(const Motion& full, double radius) {
+    const Triple step{full.x, full.y, radius * full.angle};
+    const double along = std::inner_product(step.begin(), step.end(), last.begin(), 0.0);
+    const double before = std::inner_product(last.begin(), last.end(), last.begin(), 0.0);
+    if (along < 0) share = std::max(share / (1 - along / before), 0.3);
+    last = step;
+    return {share * full.x, share * full.y, share * full.angle};
+  }
+};
+
 }  // namespace
 
 std::vector<Match> compare_frames(const View<const float>& references, const View<const float>& images,
@@ -121,6 +138,7 @@ std::vector<Match> refine_motions(const View<const float>& references, const Vie
   std::vector<Match> matches(shape.z);
   for (Index k = 0; k < shape.z; ++k) matches[k].motion = starts[k];
   std::vector<bool> settled(shape.z);
+  std::vector<Stride> strides(shape.z);
   std::vector<Affine> maps(shape.z);
   const double radius = std::hypot(shape.x, shape.y) / 2;
   for (Index step = 0; step < options.most_steps && std::ranges::count(settled, false) > 0; ++step) {
@@ -132,7 +150,7 @@ std::vector<Match> refine_motions(const View<const float>& references, const Vie
     // A settled image stays, so that its result does not depend on the others.
     for (Index k = 0; k < shape.z; ++k) {
       if (settled[k]) continue;
-      const Motion& small = steps[k].motion;
+      const Motion small = strides[k].shorten(steps[k].motion, radius);
       matches[k] = {matches[k].motion * small, steps[k].score, steps[k].uncertainty, steps[k].errors};
       settled[k] = std::hypot(small.x, small.y, radius * small.angle) < options.tolerance;
     }
