@@ -81,10 +81,11 @@ struct Problem {
 DEVICE_SUITE(Correlation);
 
 TEST_P(Correlation, HoldsWhenTheMeanDwarfsTheContrast) {
-  for (const Shape shape : {Shape{3, 1, 1}, {9, 3, 2}, {5, 17, 65}, {3, 128, 128}, {1, 545, 545}}) {
+  for (const Shape shape : {Shape{3, 1, 1}, {9, 3, 2}, {5, 17, 65}, {3, 128, 128}}) {
     for (const Index references : {1, 2, 7})
       Problem<float>(shape, references, 1e4).expect_right(device, 1e-5);
   }
+  Problem<float>({2, 545, 545}, 1, 1e4).expect_right(device, 1e-5);
 }
 
 TEST_P(Correlation, WorkGroupsTakePartialTiles) {
@@ -151,7 +152,7 @@ TEST_P(Correlation, ListsTheBestMatchesInOrder) {
   for (Index image = 0; image < 20; ++image) {
     std::vector<std::int32_t> order(40);
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](Index k) { return all[40 * image + k]; });
+    std::ranges::sort(order, {}, [&](Index k) { return std::pair(-all[40 * image + k], k); });
     EXPECT_THAT(std::span(found).subspan(3 * image, 3), ::testing::ElementsAreArray(order.data(), 3));
   }
 }

@@ -80,7 +80,7 @@ struct Plan {
 /// comes first.
 void prune(std::vector<Guess>& guesses, Shape frame) {
   const double radius = std::hypot(frame.y, frame.x) / 2;
-  std::ranges::stable_sort(guesses, {}, [](const Guess& g) { return std::pair(g.image, -g.match.score); });
+  std::ranges::sort(guesses, {}, [](const Guess& g) { return std::pair(g.image, -g.match.score); });
   std::vector<Guess> kept;
   for (const Guess& guess : guesses) {
     const auto rivals = std::ranges::equal_range(kept, guess.image, {}, &Guess::image);
