@@ -60,6 +60,9 @@ class Alignment : public DeviceTest {
  protected:
   Blobs blobs{frame, 1};
 
+  /// OpenCL on a CPU, which takes a second for each plan.
+  bool is_emulated() const { return device.info().rank == 0; }
+
   Array<float> put(const std::vector<float>& frames, Shape shape = frame) const {
     return to_device(device, frames, {std::ssize(frames) / shape.size(), shape.y, shape.x});
   }
@@ -142,7 +145,7 @@ TEST_P(Alignment, FlagsHopelessMatchesAndInventsNoMotion) {
 TEST_P(Alignment, FindsShiftsAndTurnsUnderNoise) {
   for (const Freedom motion : {Freedom::shift, Freedom::rotation, Freedom::both}) {
     std::vector<Motion> truth =
-        random_motions(12, motion == Freedom::rotation ? 0 : 9, motion == Freedom::shift ? 0 : pi);
+        random_motions(40, motion == Freedom::rotation ? 0 : 9, motion == Freedom::shift ? 0 : pi);
     if (motion != Freedom::shift) truth[0].angle = pi;
     std::vector<float> images = blobs.moved(truth, 2, 1e4);
     add_noise(images, 0.5);
@@ -152,6 +155,7 @@ TEST_P(Alignment, FindsShiftsAndTurnsUnderNoise) {
 }
 
 TEST_P(Alignment, FollowsOnlyWhatTheMaskShows) {
+  if (is_emulated()) GTEST_SKIP() << "too slow to compile";
   for (const Freedom motion : {Freedom::shift, Freedom::both}) {
     const std::vector<Motion> truth = random_motions(batch, 4, motion == Freedom::shift ? 0 : 0.2);
     std::vector<float> reference = blobs.moved({{}});
@@ -167,7 +171,9 @@ TEST_P(Alignment, MovesImagesBackAndAveragesThem) {
   const std::vector<Motion> truth = random_motions(batch, 3, 1);
   const std::vector<float> reference = blobs.moved({{}});
   const auto images = put(blobs.moved(truth));
-  std::vector<Match> matches = Aligner(put(reference), batch, {.max_angle = 1}).find(images);
+  std::vector<Match> matches =
+      is_emulated() ? std::vector<Match>{{truth[0]}, {truth[1]}, {truth[2]}, {truth[3]}, {truth[4]}}
+                    : Aligner(put(reference), batch, {.max_angle = 1}).find(images);
   const Array<float> aligned(device, images.shape());
   undo_motions(images, matches, aligned);
   upload(noise(frame.size(), 1).data(), aligned.frames(1, 1));
@@ -196,6 +202,56 @@ TEST(AlignmentOnCpu, TakesAnySize) {
       }
     }
   }
+}
+
+TEST(AlignmentOnCpu, FindsSharpPeaksAtTheEndsOfTheRange) {
+  const std::vector<float> field = noise(70 * 70, 1);
+  std::vector<float> frames(3 * 64 * 64);
+  for (Index i = 0; i < 64 * 64; ++i) {
+    frames[i] = frames[3 * 64 * 64 - 1 - i] = field[i / 64 * 70 + i % 64];
+    frames[64 * 64 + i] = field[(i / 64 + 5) * 70 + i % 64 + 5];
+  }
+  const Array<float> all = to_device(Device::cpu(), frames, {3, 64, 64});
+  expect_near(find_shifts(all.frames(0, 1), all.frames(1, 1), {5, 5}), {{-5, -5}}, 0.05);
+  expect_near(Aligner(all.frames(0, 1), 1, {Freedom::rotation}).find(all.frames(2, 1)), {{0, 0, pi}}, 0,
+              0.01);
+}
+
+TEST(AlignmentOnCpu, SettlesBetweenThePixelsOfWhiteTexture) {
+  const Array<float> field = to_device(Device::cpu(), noise(70 * 70, 1), {1, 70, 70});
+  const std::vector<Motion> truth{{0, 0}, {-2.5, -3.5}, {-0.4, -5.6}};
+  const Array<float> all(field.device(), {3, 60, 60});
+  resample(field, std::array{Affine::shift(2, 2), Affine::shift(4.5, 5.5), Affine::shift(2.4, 7.6)}, all);
+  expect_near(Aligner(all.frames(0, 1), 3, {Freedom::shift}).find(all), truth, 0.05);
+}
+
+TEST(AlignmentOnCpu, HoldsWithANoisyReferenceAndOnAStrip) {
+  constexpr Shape strip{1, 45, 160};
+  const Blobs blobs(strip, 2);
+  std::vector<Motion> truth = random_motions(12, 9, pi);
+  truth.emplace_back();
+  std::vector<float> frames = blobs.moved(truth);
+  truth.pop_back();
+  add_noise(frames, 0.5);
+  const Array<float> all = to_device(Device::cpu(), frames, {13, strip.y, strip.x});
+  expect_near(Aligner(all.frames(12, 1), 4).find(all.frames(0, 12)), truth, 0.1, 0.3);
+}
+
+TEST(AlignmentOnCpu, FindsLargeShiftsOfFineTextureInLargeFrames) {
+  constexpr Shape large{4, 301, 530};
+  const std::vector<float> field = noise(400 * 700, 1);
+  std::vector<float> frames = noise(large.size(), 2, -0.5, 0.5);
+  const std::vector<Motion> truth{{0, 0}, {-101, -2}, {-6, -67}};
+  for (Index i = 0; i < 3 * large.frame_size(); ++i) {
+    const Motion& motion = truth[i / large.frame_size()];
+    frames[i] +=
+        field[(i / large.x % large.y - std::lround(motion.y)) * 700 + i % large.x - std::lround(motion.x)];
+  }
+  const Array<float> all = to_device(Device::cpu(), frames, large);
+  std::vector<Match> matches = Aligner(all.frames(0, 1), 4, {Freedom::shift}).find(all);
+  expect_hopeless(matches.back());
+  matches.pop_back();
+  expect_near(matches, truth, 0.02);
 }
 
 // Halving leaves it a dot, whose angle only the spectrum shows.
