@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tomolith/io/output.hpp"
 #include "tomolith/tasks/align.hpp"
 #include "tomolith/tasks/alignment_file.hpp"
 
@@ -13,6 +14,8 @@ namespace {
 
 Result run_align(const Arguments& arguments, Console& console, const ScanOptions& input,
                  const AlignCommandOptions& options) {
+  io::require_distinct({arguments.input, input.flats, input.darks, input.angles},
+                       {options.aligned_stack, options.tlt});
   const AlignReport report = align(open_scan(arguments.input, input), options, arguments.output, console);
   const Alignment& alignment = report.alignment;
   Result result = written(report, arguments, console);

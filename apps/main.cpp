@@ -6,6 +6,7 @@
 #include "commands.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/core/version.hpp"
+#include "tomolith/io/output.hpp"
 #include "tomolith/tasks/resources.hpp"
 
 namespace tomolith::app {
@@ -91,12 +92,7 @@ void check_arguments(const CLI::App& parser, const Command& command, const Argum
     throw InputError(fmt::format("{} needs two inputs; {}", command.name, help));
   if (command.output != nullptr && command.needs_output && arguments.output.path.empty())
     throw InputError(fmt::format("{} needs an output, as in -o FILE; {}", command.name, help));
-  std::error_code missing;
-  if (std::filesystem::equivalent(arguments.input, arguments.output.path, missing) ||
-      std::filesystem::equivalent(arguments.data, arguments.output.path, missing)) {
-    throw InputError(
-        fmt::format("the output {} is the input; choose another name", arguments.output.path.string()));
-  }
+  io::require_distinct({arguments.input, arguments.data}, {arguments.output.path});
 }
 
 void run(const Command& command, const General& general) {

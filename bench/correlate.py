@@ -1,6 +1,6 @@
 """Times correlation and shift search against PyTorch on a GPU, or NumPy and scikit-image on the CPU, in one run.
 
-Usage: python bench/correlate.py build/bin/tomolith_bench_correlate cpu|cuda|opencl
+Usage: python bench/correlate.py build/bin/tomolith_bench_correlate cpu|cuda|opencl [SIZE]
 """
 
 import importlib
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from machine import CORES, seconds_for
 
-SIZE = 128
+SIZE = int(sys.argv[3]) if len(sys.argv) > 3 else 128
 # The job, the count of images on the CPU and on a GPU, and that of the references.
 CASES = [
     ("score", 8192, 65536, 1),
@@ -73,14 +73,16 @@ def gpu_peers(job: str, count: int, references: int) -> Peers:
 
 
 def main() -> None:
-    program, device = sys.argv[1:]
+    program, device = sys.argv[1:3]
     wait: Callable[[], object] = tuple
     if device != "cpu":
         import torch
 
         wait = torch.cuda.synchronize
-    for job, cpu_count, gpu_count, references in CASES:
-        count = cpu_count if device == "cpu" else gpu_count
+    for job, cpu_count, gpu_count, references in (
+        CASES if SIZE == 128 else [case for case in CASES if case[3] == 1]
+    ):
+        count = (cpu_count if device == "cpu" else gpu_count) * 128**2 // SIZE**2
         settings = {"device": device, "job": job, "count": count, "size": SIZE, "references": references}
         words = [f"{name}={value}" for name, value in settings.items()]
         ours = json.loads(subprocess.check_output([program, *words, "runs=5"]))

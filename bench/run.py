@@ -85,8 +85,9 @@ def time_library(case: Case, device: str, precision: str) -> Row:
     return row
 
 
-def time_process(case: Case, device: str, precision: str, folder: Path) -> Row:
+def time_process(case: Case, device: str, precision: str, output: Path) -> Row:
     """From uint16 HDF5 to TIFF slices, with the search for the axis. The error is against the phantom."""
+    folder = output.parent
     scene = ["--phantom", "inserts", "--columns", case.size, "--device", device]
     tomolith("simulate", "-o", folder / "scan.h5", "--rows", case.slices, "--views", case.views, *scene)
     tomolith(
@@ -99,10 +100,11 @@ def time_process(case: Case, device: str, precision: str, folder: Path) -> Row:
         folder / "truth.npy",
         *scene,
     )
-    words = ["recon", folder / "scan.h5", "-o", folder / "out", "--device", device, "--precision", precision]
+    words = ["recon", folder / "scan.h5", "-o", output, "--device", device, "--precision", precision]
     times, peak = [], 0
     for _ in range(3):
-        shutil.rmtree(folder / "out", ignore_errors=True)
+        shutil.rmtree(output, ignore_errors=True)
+        output.unlink(missing_ok=True)
         start = time.perf_counter()
         budget = ["--memory", "128MiB"] if case.job == "memory" else []
         # A child inherits its parent's peak of memory, so a small program stands between.
@@ -112,7 +114,9 @@ def time_process(case: Case, device: str, precision: str, folder: Path) -> Row:
         times.append(time.perf_counter() - start)
         peak = max(peak, int(report))
     truth = np.load(folder / "truth.npy")[-1]
-    miss = tifffile.imread(folder / f"out/slice_{case.slices // 2:05}.tif") - truth
+    middle = case.slices // 2
+    file, page = (output, middle) if output.suffix else (output / f"slice_{middle:05}.tif", 0)
+    miss = tifffile.imread(file, key=page) - truth
     floor = floor_of(replace(case, job="fbp"), device, precision) or 0
     floor = max(floor, machine.seconds_to_write(folder, case.slices, 4 * case.size**2))
     error = float(np.linalg.norm(miss) / np.linalg.norm(truth))
@@ -138,6 +142,7 @@ def main() -> None:
     parser.add_argument("--precision", default="fast")
     for name in ("slices", "size", "views", "threads"):
         parser.add_argument(f"--{name}", type=int, help="in place of each case's own")
+    parser.add_argument("--output", default="slices", help="the name that recon writes: a folder, or a .tif")
     parser.add_argument("--folder", default="/dev/shm", help="where files are written")
     parser.add_argument(
         "--json", type=Path, default=Path("build/bench.json"), help="where the rows are saved"
@@ -162,7 +167,7 @@ def main() -> None:
         case = replace(usual, on_cpu=device == "cpu", **sizes)
         if case.job in ("files", "memory"):
             with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
-                rows.append(time_process(case, device, arguments.precision, Path(folder)))
+                rows.append(time_process(case, device, arguments.precision, Path(folder) / arguments.output))
         else:
             rows.append(time_library(case, device, arguments.precision))
         print(line(rows[-1]), flush=True)

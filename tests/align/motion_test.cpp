@@ -39,6 +39,19 @@ TEST_P(Motions, ResamplingUndoesAMotion) {
   EXPECT_NEAR(frame_sums(covered)[0], 0.8 * frame.size(), 0.05 * frame.size());
 }
 
+TEST_P(Motions, APlainShiftEqualsTheGeneralMap) {
+  const Shape shape{1, 9, 150};
+  const Array<float> in = to_device(device, test::noise(shape.size(), 8), shape);
+  const Array<float> plain(device, shape);
+  const Array<float> general(device, shape);
+  for (const Point shift :
+       {Point{0.25, -0.5}, {-3, 2.75}, {-70.5, 0}, {1.5, -11}, {3.75, 3.25}, {-2.25, -2.5}}) {
+    resample(in, std::vector{Affine::shift(shift.x, shift.y)}, plain, 2);
+    resample(in, std::vector{Affine{1, 1e-20, shift.x, 0, 1, shift.y}}, general, 2);
+    EXPECT_LT(test::relative_error(to_host(plain), to_host(general)), 1e-6);
+  }
+}
+
 TEST_P(Motions, DisplacementsComeBeforeTheMap) {
   const test::Blobs blobs(frame, 2);
   // Across the frame, x moves by 0 to 2 and y by -1.

@@ -123,6 +123,9 @@ def test_wrong_options_are_refused_before_the_work():
     assert "holds no warps" in refusal("align", "scan.h5", output="a.xf", align="nonrigid")
     assert "at least 5 views" in refusal("align", "scan.h5", output="a.json", views="0:4")
     assert "16 rows" in refusal("align", "scan.h5", output="a.json", rows="0:12", align="nonrigid")
+    assert "is an input" in refusal(
+        "align", "scan.h5", output="a.json", aligned_stack="scan.h5", overwrite=True
+    )
     Path("kept.png").write_text("kept")
     assert "--overwrite" in refusal("align", "scan.h5", output="kept.json")
     assert "--memory" in refusal("align", "scan.h5", output="a.json", memory="100KiB")

@@ -30,7 +30,7 @@ def scan():
         ("reconstruct scan.h5", "no command 'reconstruct'"),
         ("recon scan.h5 -o v.jpg", ".tif"),
         ("recon scan.h5 -o nowhere/v.tif", "nowhere"),
-        ("recon scan.h5 -o scan.h5 --overwrite", "is the input"),
+        ("recon scan.h5 -o scan.h5 --overwrite", "is an input"),
         ("recon scan.h5 -o v.tif --rows 30:50", "30:50 are not a part of the 40 rows"),
         ("recon scan.h5 -o v.tif --center 70", "center 70 lies outside"),
         ("recon scan.h5 -o v.tif --pixel-size 0.69", "unit"),

@@ -5,8 +5,9 @@ import pickle
 import h5py
 import numpy as np
 import pytest
-import tomolith as tl
 from support import moved, scenes
+
+import tomolith as tl
 
 DEGREES = scenes.half_turn(60)
 SHAPE = (48, 64)

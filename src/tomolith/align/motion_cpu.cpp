@@ -40,10 +40,30 @@ Taps taps_at(const float* first) {
   return taps;
 }
 
+/// A plain shift gives all pixels the same weights, and their taps lie side by side. `corner` is the first
+/// tap.
+TOMOLITH_FOR_EACH_ISA void shift_run(const float* corner, Index pitch, float across, float down, int count,
+                                     float* __restrict out) {
+  std::array<float, run + 3> blended;
+  for (int k = 0; k < count + 3; ++k)
+    blended[k] =
+        dialect::cubic(corner[k], corner[k + pitch], corner[k + 2 * pitch], corner[k + 3 * pitch], down);
+  for (int k = 0; k < count; ++k)
+    out[k] = dialect::cubic(blended[k], blended[k + 1], blended[k + 2], blended[k + 3], across);
+}
+
 /// Up to `run` pixels of a row. Each of the loops vectorises.
 TOMOLITH_FOR_EACH_ISA void resample_run(const float* frame, Canvas c, PixelMap map, int first, int count,
                                         int y, float* __restrict out) {
   const Index pitch = Index{c.width} + border;
+  const float left = static_cast<float>(first + 3) + std::floor(map.x);
+  const float top = static_cast<float>(y + 3) + std::floor(map.y);
+  const bool is_shift = map.xx == 1 && map.xy == 0 && map.yx == 0 && map.yy == 1;
+  if (is_shift && left >= 0 && left < static_cast<float>(c.width + 5 - count) && top >= 0 &&
+      top < static_cast<float>(c.height + 5)) {
+    return shift_run(frame + static_cast<Index>(top) * pitch + static_cast<Index>(left), pitch,
+                     map.x - std::floor(map.x), map.y - std::floor(map.y), count, out);
+  }
   std::array<float, run> xs, ys, across, above, below, further;
   std::array<int, run> columns, rows;
   const auto right = static_cast<float>(c.width + 2);

@@ -42,6 +42,22 @@ class ContiguousWriter final : public FrameWriter {
 
 }  // namespace
 
+void require_distinct(std::vector<Path> inputs, const std::vector<Path>& outputs) {
+  const std::size_t input_count = inputs.size();
+  for (const Path& output : outputs) {
+    for (std::size_t k = 0; k < inputs.size() && !output.empty(); ++k) {
+      std::error_code missing;
+      if (inputs[k].empty()) continue;
+      if (fs::equivalent(output, inputs[k], missing) ||
+          fs::absolute(output).lexically_normal() == fs::absolute(inputs[k]).lexically_normal()) {
+        throw InputError(fmt::format("the output {} is {}; choose another name", output.string(),
+                                     k < input_count ? "an input" : "another output too"));
+      }
+    }
+    inputs.push_back(output);
+  }
+}
+
 void fail_existing(const Path& target) {
   throw FileError(fmt::format("{} exists already; give --overwrite or another name", target.string()));
 }

@@ -13,6 +13,9 @@ namespace tomolith::io {
 /// Throws if something is at `target` that must not be replaced.
 void require_vacant(const Path& target, bool overwrite);
 
+/// Throws if an output is an input or another output, whatever `--overwrite` says. Empty names are skipped.
+void require_distinct(std::vector<Path> inputs, const std::vector<Path>& outputs);
+
 /// Renames `from`. Returns false if `target` exists and `overwrite` is not set.
 bool move_into_place(const Path& from, const Path& target, bool overwrite);
 

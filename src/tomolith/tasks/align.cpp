@@ -19,7 +19,7 @@ namespace {
 
 /// Larger scans are binned, since by then each view has a million pixels to fix its two shifts.
 constexpr Index most_samples = Index{1} << 30;
-constexpr Index smallest_binned_side = 64;
+constexpr Index smallest_binned_side = 32;
 
 Window window_of(const Selection& selection) {
   return Window::binned(
@@ -112,6 +112,7 @@ void check_outputs(const AlignCommandOptions& options, const OutputOptions& outp
     if (!path.empty() && std::ranges::count(endings, io::extension_of(path)) == 0)
       throw InputError(fmt::format("the name {} must end in {}", path.string(), fmt::join(endings, " or ")));
   };
+  io::require_distinct({}, {output.path, options.xf, options.aligned_stack, plot_path(options, output)});
   require_ending(output.path, {".json", ".xf"});
   require_ending(options.xf, {".xf"});
   require_ending(options.tlt, {".tlt"});

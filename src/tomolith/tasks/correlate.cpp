@@ -38,22 +38,6 @@ void check_choices(const CorrelateOptions& o) {
             "--align gives normalised scores in float32, so leave out --no-normalize and --dtype");
 }
 
-void require_distinct(std::vector<fs::path> inputs, const std::vector<fs::path>& outputs) {
-  for (const fs::path& output : outputs) {
-    if (output.empty()) continue;
-    for (const fs::path& other : inputs) {
-      std::error_code missing;
-      if (!other.empty() &&
-          (fs::equivalent(output, other, missing) ||
-           fs::absolute(output).lexically_normal() == fs::absolute(other).lexically_normal())) {
-        throw InputError(
-            fmt::format("the output {} is an input or another output; choose another name", output.string()));
-      }
-    }
-    inputs.push_back(output);
-  }
-}
-
 template <class T>
 Array<T> read_whole(const Device& host, const Reader& reader, Shape shape) {
   Array<T> all(host, shape);
@@ -224,7 +208,8 @@ CorrelateReport correlate(const fs::path& reference, const fs::path& stack, cons
                           const OutputOptions& output, Monitor& monitor) {
   CorrelateOptions used = validated(options);
   check_choices(options);
-  require_distinct({reference, stack, options.mask}, {output.path, options.aligned_stack, options.average});
+  io::require_distinct({reference, stack, options.mask},
+                       {output.path, options.aligned_stack, options.average});
   const Device host = Device::cpu(options.resources.threads);
   const Inputs in = open_inputs(host, reference, stack, options, monitor);
 

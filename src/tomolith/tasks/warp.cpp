@@ -16,23 +16,11 @@ namespace {
 constexpr Index solver_bytes_per_node = 200;
 constexpr Index drawing_bytes_per_pixel = 32;
 
-bool is_same_file(const io::Path& a, const io::Path& b) {
-  std::error_code ignored;
-  return !a.empty() && !b.empty() &&
-         (std::filesystem::equivalent(a, b, ignored) ||
-          std::filesystem::absolute(a).lexically_normal() == std::filesystem::absolute(b).lexically_normal());
-}
-
 void check_names(const io::Path& input, const WarpFileOptions& options, const OutputOptions& output) {
   if (options.pins.empty())
     throw InputError("warp needs --pins FILE, with lines of source_x source_y target_x target_y");
-  for (const io::Path& kept :
-       std::initializer_list<io::Path>{input, options.pins, options.mask, options.rest}) {
-    if (is_same_file(kept, output.path) || is_same_file(kept, options.positions))
-      throw InputError(fmt::format("{} is an input; choose another name for the output", kept.string()));
-  }
-  if (is_same_file(output.path, options.positions) || is_same_file(output.path, options.start))
-    throw InputError(fmt::format("{} cannot hold both the image and positions", output.path.string()));
+  io::require_distinct({input, options.pins, options.mask, options.rest}, {output.path, options.positions});
+  io::require_distinct({options.start}, {output.path});
 }
 
 std::vector<std::uint8_t> read_mask(const std::string& path, Shape frame) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "tomolith/align/arap.hpp"
 #include "tomolith/align/blur.hpp"
@@ -16,7 +17,7 @@ namespace {
 
 // In pixels of the level.
 constexpr Index cell = 10;
-constexpr Index patch = 19;
+constexpr Index patch = 15;
 constexpr double smoothing = 0.7;
 constexpr double farthest = 4;
 
@@ -93,6 +94,7 @@ void match_warps(Predictor& predictor, Index spacing, Alignment& alignment, Moni
   alignment.mesh = {meshes.rows, meshes.columns, window.first, scale * static_cast<double>(spacing)};
   for (ViewAlignment& view : alignment.views) view.warp.assign(2 * nodes, 0);
 
+  std::vector<float> last(2 * nodes * shape.z);
   for (Index round = 0; round < rounds; ++round) {
     predictor.predict(alignment);
     meshes.pins.clear();
@@ -110,14 +112,16 @@ void match_warps(Predictor& predictor, Index spacing, Alignment& alignment, Moni
     }
     const ArapResult result =
         solve_arap(predictor.energies().device(), meshes, {.fit_weight = 1, .rigidity_weight = 0.05});
+    // As for the shifts, momentum gains on what the reconstruction follows.
+    const float momentum = round + 1 < rounds ? static_cast<float>(round) / static_cast<float>(round + 3) : 0;
     for (Index v = 0; v < shape.z; ++v) {
-      for (Index node = 0; node < nodes; ++node) {
-        const auto [row, column] = std::div(node, meshes.columns);
+      for (Index k = 0; k < 2 * nodes; ++k) {
+        const auto [row, column] = std::div(k % nodes, meshes.columns);
         const Point place = result.position(v, row, column);
-        alignment.views[v].warp[node] =
-            static_cast<float>(scale * (place.x - static_cast<double>(column * spacing)));
-        alignment.views[v].warp[nodes + node] =
-            static_cast<float>(scale * (place.y - static_cast<double>(row * spacing)));
+        const auto move =
+            static_cast<float>(scale * (k < nodes ? place.x - static_cast<double>(column * spacing)
+                                                  : place.y - static_cast<double>(row * spacing)));
+        alignment.views[v].warp[k] = move + momentum * (move - std::exchange(last[2 * nodes * v + k], move));
       }
     }
     monitor.progress(static_cast<double>(round + 1) / rounds);

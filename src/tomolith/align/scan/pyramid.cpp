@@ -74,7 +74,7 @@ const Level& level_within(const std::vector<Level>& levels, Index side) {
 }
 
 Index run_length(const Device& device, Shape frames) {
-  const Index pixels = device.kind() == DeviceKind::cpu ? device.threads() << 17 : Index{1} << 24;
+  const Index pixels = device.kind() == DeviceKind::cpu ? device.threads() << 16 : Index{1} << 24;
   return std::clamp<Index>(pixels / frames.frame_size(), 1, frames.z);
 }
 
