@@ -7,11 +7,13 @@
 #include "corners.hpp"
 #include "correlate.hpp"
 #include "describe.hpp"
+#include "run.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/tasks/convert.hpp"
 #include "tomolith/tasks/preview.hpp"
 #include "tomolith/tasks/project.hpp"
 #include "tomolith/tasks/recon.hpp"
+#include "tomolith/tasks/run.hpp"
 #include "tomolith/tasks/simulate.hpp"
 #include "tomolith/tasks/ultrasound.hpp"
 #include "warp.hpp"
@@ -35,8 +37,21 @@ Result solved(const SolveReport& report, const Arguments& arguments, const Conso
   return result;
 }
 
+struct PrintOption {
+  bool prints = false;
+
+  void declare(Options& options) {
+    options.group("Output");
+    options.add("print-pipeline", prints, codec::flag(), "Only print this job as a graph for `tomolith run`");
+  }
+};
+
 Result run_recon(const Arguments& arguments, Console& console, const ScanOptions& input,
-                 const ReconOptions& options) {
+                 const ReconOptions& options, const PrintOption& print) {
+  if (print.prints) {
+    const std::string graph = recon_pipeline(arguments.input, input, options, arguments.output.path).json();
+    return {Json::parse(graph), graph};
+  }
   const ReconReport report =
       reconstruct(open_scan(arguments.input, input), options, arguments.output, console);
   Result result = written(report, arguments, console);
@@ -100,24 +115,28 @@ constexpr const char* stack = "A .tif, .h5 or .npy file, or a folder for one TIF
 
 }  // namespace
 
+std::string where_and_when(const Report& report, const Console& console) {
+  std::vector<std::string> parts;
+  parts.reserve(report.timings.size());
+  for (const Timing& timing : report.timings)
+    parts.push_back(fmt::format("{} {}", timing.name, format_seconds(timing.seconds)));
+  return fmt::format("on {} in {}{}.", report.device, format_seconds(console.seconds()),
+                     parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", ")));
+}
+
 Result written(const Report& report, const Arguments& arguments, const Console& console) {
   Result result{{{"output", arguments.output.path.string()},
                  {"shape", {report.shape.z, report.shape.y, report.shape.x}},
                  {"device", report.device}}};
-  std::vector<std::string> parts;
-  for (const Timing& timing : report.timings) {
-    result.json["timings"][timing.name] = timing.seconds;
-    parts.push_back(fmt::format("{} {}", timing.name, format_seconds(timing.seconds)));
-  }
-  result.summary = fmt::format("Wrote {}, {}, on {} in {}{}.", arguments.output.path.string(),
-                               to_string(report.shape), report.device, format_seconds(console.seconds()),
-                               parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", ")));
+  for (const Timing& timing : report.timings) result.json["timings"][timing.name] = timing.seconds;
+  result.summary = fmt::format("Wrote {}, {}, {}", arguments.output.path.string(), to_string(report.shape),
+                               where_and_when(report, console));
   return result;
 }
 
 std::vector<Command> commands() {
   return {
-      bind<ScanOptions, ReconOptions>(
+      bind<ScanOptions, ReconOptions, PrintOption>(
           {"recon", "Reconstruct a scan as a volume", "recon scan.h5 -o volume.tif", scan, stack}, run_recon),
       bind<ScanOptions>(
           {"info", "Show what a file holds, and where each fact comes from", "info scan.h5", scan},
@@ -130,6 +149,8 @@ std::vector<Command> commands() {
       correlate_command(),
       corners_command(),
       warp_command(),
+      run_command(),
+      tasks_command(),
       bind<ScanOptions, PreviewOptions>(
           {"preview", "Draw a few slices, or one for each value of an option",
            "preview scan.h5 -o sweep.png --sweep center=290:302:2", scan, "A .png file"},

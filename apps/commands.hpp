@@ -15,6 +15,7 @@ using Json = nlohmann::ordered_json;
 struct Arguments {
   std::filesystem::path input;
   std::filesystem::path data;  ///< The second positional argument.
+  std::vector<std::string> words;
   OutputOptions output;
 };
 
@@ -32,7 +33,8 @@ struct Command {
   const char* output;  ///< What `-o` names, or null.
   const char* data;    ///< What its second positional argument is, or null.
   bool needs_output = true;
-  Options options;  ///< Bound to fields that `run` keeps alive.
+  const char* words;  ///< What any count of positional arguments are, or null.
+  Options options;    ///< Bound to fields that `run` keeps alive.
   std::function<Result(const Arguments&, Console&)> run;
 };
 
@@ -55,6 +57,9 @@ Command bind(Command command, Run run) {
   };
   return command;
 }
+
+/// "on cpu in 1.2 s (read 0.3 s, write 0.1 s)."
+std::string where_and_when(const Report& report, const Console& console);
 
 /// The result of a command that wrote its output.
 Result written(const Report& report, const Arguments& arguments, const Console& console);

@@ -40,6 +40,9 @@ void describe(CLI::App& parser, const Command& command, Arguments& arguments, Fl
   parser.footer(fmt::format("Example:\n  tomolith {}", command.example))->allow_extras();
   if (command.input != nullptr) parser.add_option("input", arguments.input, command.input)->type_name("");
   if (command.data != nullptr) parser.add_option("data", arguments.data, command.data)->type_name("");
+  // These are taken from the extras, since CLI11 would read "[a,b]" as a list.
+  if (command.words != nullptr)
+    parser.description(fmt::format("{}. Arguments: {}", command.purpose, command.words));
   if (command.output != nullptr)
     parser.add_option("-o,--output", arguments.output.path, command.output)->type_name("PATH");
   for (const Option& option : command.options.all()) {
@@ -83,7 +86,7 @@ void check_arguments(const CLI::App& parser, const Command& command, const Argum
         fmt::format("{} has no option {}{}; {}", command.name, name,
                     command.options.suggestion(name.substr(std::min<std::size_t>(2, name.size()))), help));
   }
-  if (!extras.empty())
+  if (!extras.empty() && command.words == nullptr)
     throw InputError(
         fmt::format("'{}' is one argument too many (a pattern needs quotes); {}", extras.front(), help));
   if (command.input != nullptr && arguments.input.empty())
@@ -136,6 +139,7 @@ int parse_and_run(int count, char** words) {
   for (const Command& command : all) {
     if (!parser.got_subcommand(command.name)) continue;
     check_arguments(*parser.get_subcommand(command.name), command, general.arguments);
+    general.arguments.words = parser.remaining(true);
     for (const auto& [name, text] : flags) {
       if (name == "config") read_config(text, command.options);
     }

@@ -160,5 +160,6 @@ void bind_operators(nb::module_& module);
 void bind_solvers(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_align(nb::module_& module);
+void bind_run(nb::module_& module);
 
 }  // namespace tomolith::python

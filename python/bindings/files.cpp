@@ -126,13 +126,13 @@ void bind_recon(nb::module_& module) {
           "geometry", [](const ReconPlan& plan) { return plan.geometry; }, nb::rv_policy::move)
       .def(
           "run",
-          [](const ReconPlan& plan, const Device& device, const Tensor<float>& out, bool overwrite,
-             nb::handle target) {
+          [](const ReconPlan& plan, const std::vector<Device>& devices, const Tensor<float>& out,
+             bool overwrite, nb::handle target) {
             const StackInfo info = plan.output();
             MemoryWriter writer(view_of(out, info.shape, Device::cpu()).as<std::byte>().data(), info);
             watched(target, [&](Monitor& monitor) {
               plan.options.files.check_plot(overwrite);
-              if (const auto summary = run_recon(plan, device, writer, monitor).solver)
+              if (const auto summary = run_recon(plan, devices, writer, monitor).solver)
                 plan.options.files.write_plot(*summary, overwrite);
             });
           },

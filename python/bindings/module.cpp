@@ -64,6 +64,7 @@ NB_MODULE(_core, module) {
   bind_solvers(module);
   bind_align(module);
   bind_files(module);
+  bind_run(module);
   bind_correlate(module);
   bind_corners(module);
   bind_warp(module);

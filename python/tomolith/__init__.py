@@ -13,6 +13,7 @@ from ._files import Stack, open_stack, read, write
 from ._geometry import Geometry, phantom, phantom_projections
 from ._matrices import Callbacks, Matrix
 from ._operators import Fbp, LinearMap, Projector, fbp
+from ._pipelines import Function, Pipeline, TaskInfo, run, tasks
 from ._scan import Center, Scan, align, correct, find_center, open_scan, reconstruct
 from ._solvers import Result, asd_pocs, cgls, mlem, sart, tv, tval3
 from ._ultrasound import PathResult, ultrasound
@@ -28,15 +29,18 @@ __all__ = [
     "Correlator",
     "DeviceInfo",
     "Fbp",
+    "Function",
     "Geometry",
     "LinearMap",
     "Matches",
     "Matrix",
     "PathResult",
+    "Pipeline",
     "Projector",
     "Result",
     "Scan",
     "Stack",
+    "TaskInfo",
     "WarpResult",
     "align",
     "align_images",
@@ -59,10 +63,12 @@ __all__ = [
     "read",
     "reconstruct",
     "release_memory",
+    "run",
     "sart",
     "simulate",
     "susan",
     "susan_response",
+    "tasks",
     "tv",
     "tval3",
     "ultrasound",

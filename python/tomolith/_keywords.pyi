@@ -362,6 +362,13 @@ class Project(TypedDict, total=False):
     threads: int | None
     memory: int | str | None
 
+class Run(TypedDict, total=False):
+    trace: PathLike | None
+    device: str | None
+    threads: int | None
+    memory: int | str | None
+    scratch: PathLike | None
+
 class Correlate(TypedDict, total=False):
     device: str | None
     threads: int | None

@@ -117,11 +117,14 @@ def reconstruct(
             return open_stack(output)
         plan = _core.ReconPlan(core, _recon_options(rest), watcher)
         volume = np.empty(plan.shape, np.float32)
-        device = open_device(rest)
+        devices = [
+            open_device(rest | {"device": name.strip()}) for name in (rest.get("device") or "auto").split(",")
+        ]
         try:
-            plan.run(device, volume, overwrite, watcher)
+            plan.run(devices, volume, overwrite, watcher)
         finally:
-            device.trim()
+            for device in devices:
+                device.trim()
         return volume
 
 

@@ -206,7 +206,7 @@ def test_solve_takes_complex_problems_and_names_what_does_not_fit():
     assert "3 x 5" in refusal("solve", "a.npy", "b.npy", shape="3,5", output="y.npy")
     assert "give --memory" in refusal("solve", "a.npy", "b.npy", shape="3,4", output="y.npy", memory="1KiB")
     assert "--shape" in refusal("solve", "a.npy", "b.npy", output="y.npy")
-    assert "needs the data" in refusal("solve", "a.npy", shape="3,4", output="y.npy")
+    assert "needs two inputs" in refusal("solve", "a.npy", shape="3,4", output="y.npy")
 
 
 def write_ring(measure):

@@ -3,28 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/core/nearest.hpp"
 
 namespace tomolith {
-namespace {
-
-/// Levenshtein's distance.
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j < row.size(); ++j) {
-      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
-    }
-  }
-  return row.back();
-}
-
-}  // namespace
 
 Option& Options::bind(Option option) {
   option.parse = [name = option.name, parse = std::move(option.parse)](std::string_view text) {
@@ -62,10 +45,10 @@ void Options::reparse() const {
 }
 
 std::string Options::suggestion(std::string_view name) const {
-  const auto distance = [name](const Option& option) { return edit_distance(name, option.name); };
-  const auto nearest = std::ranges::min_element(options_, {}, distance);
-  if (nearest == options_.end() || distance(*nearest) > 1 + name.size() / 4) return "";
-  return fmt::format(" (did you mean --{}?)", nearest->name);
+  std::vector<std::string> names(options_.size());
+  std::ranges::transform(options_, names.begin(), &Option::name);
+  const Nearest nearest(name, names);
+  return nearest.is_close ? fmt::format(" (did you mean --{}?)", nearest.name) : "";
 }
 
 }  // namespace tomolith

@@ -1,1 +1,3 @@
-tomolith_layer(pipeline USES compute LINKS Threads::Threads)
+find_package(nlohmann_json REQUIRED)
+
+tomolith_layer(pipeline USES compute io LINKS Threads::Threads nlohmann_json::nlohmann_json)

@@ -43,11 +43,14 @@ class Run final : public PartMonitor {
     changed_.notify_all();
   }
 
+  double seconds() const { return clock_.seconds(); }
+
   void rethrow() const {
     if (error_) std::rethrow_exception(error_);
   }
 
  private:
+  Stopwatch clock_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::atomic<bool> failed_ = false;
@@ -56,7 +59,8 @@ class Run final : public PartMonitor {
 
 class Worker final : public Ports {
  public:
-  Worker(Run& run, Device device) : run_(run), device_(std::move(device)) {}
+  Worker(Run& run, Device device, std::size_t number)
+      : run_(run), device_(std::move(device)), number_(number) {}
 
   void take_from(Worker& producer) {
     producer.outputs_.push_back(&inputs_.emplace_back());
@@ -65,11 +69,12 @@ class Worker final : public Ports {
 
   /// What a failed task still holds goes only with the worker, after the device has finished with it.
   void work(const Task& task) noexcept {
-    const Stopwatch clock;
     try {
+      resumed_ = run_.seconds();
       const Interruptible scope(run_);
       task(*this);
       device_.finish();
+      pause();
       std::ranges::fill(held_, nullptr);
       run_.when([] { return true; },
                 [&] {
@@ -79,12 +84,12 @@ class Worker final : public Ports {
     } catch (...) {
       run_.fail(std::current_exception());
     }
-    seconds_ += clock.seconds();
   }
 
-  double seconds() const { return seconds_; }
+  const Timing& timing() const { return timing_; }
   const Device& device() const override { return device_; }
   Monitor& monitor() override { return run_; }
+  void fail(const std::exception_ptr& error) override { run_.fail(error); }
 
   const Slab* pull(std::size_t input) override {
     Edge& edge = inputs_.at(input);
@@ -113,9 +118,20 @@ class Worker final : public Ports {
   template <class Ready, class Change>
   void wait(Ready ready, Change change) {
     run_.check();
-    const Stopwatch clock;
+    pause();
     run_.when(ready, change);
-    seconds_ -= clock.seconds();
+    const std::scoped_lock lock(timing_mutex_);
+    resumed_ = run_.seconds();
+  }
+
+  void pause() {
+    constexpr double shortest = 2e-6;
+    const std::scoped_lock lock(timing_mutex_);
+    const double seconds = run_.seconds() - resumed_;
+    timing_.seconds += seconds;
+    if (seconds > shortest && timing_.spans.size() < Timing::most_spans)
+      timing_.spans.push_back({number_, resumed_, seconds});
+    resumed_ += seconds;
   }
 
   Run& run_;
@@ -123,7 +139,10 @@ class Worker final : public Ports {
   std::deque<Edge> inputs_;
   std::vector<Edge*> outputs_;
   std::vector<std::shared_ptr<const Slab>> held_;
-  double seconds_ = 0;
+  std::size_t number_;
+  std::mutex timing_mutex_;
+  double resumed_ = 0;
+  Timing timing_;
 };
 
 }  // namespace
@@ -140,7 +159,7 @@ std::vector<Timing> Graph::run(const Device& device, Monitor& monitor) const {
   Run run(monitor);
   std::deque<Worker> workers;
   for (const Step& step : steps_) {
-    Worker& worker = workers.emplace_back(run, device.sibling(workers.size()));
+    Worker& worker = workers.emplace_back(run, device.sibling(workers.size()), workers.size());
     for (const Node input : step.inputs) worker.take_from(workers[input]);
   }
   device.finish();
@@ -164,7 +183,9 @@ std::vector<Timing> Graph::run(const Device& device, Monitor& monitor) const {
   for (Node node = 0; node < steps_.size(); ++node) {
     auto timing = std::ranges::find(timings, steps_[node].name, &Timing::name);
     if (timing == timings.end()) timing = timings.insert(timing, {steps_[node].name});
-    timing->seconds += workers[node].seconds();
+    const Timing& own = workers[node].timing();
+    timing->seconds += own.seconds;
+    timing->spans.insert(timing->spans.end(), own.spans.begin(), own.spans.end());
   }
   return timings;
 }

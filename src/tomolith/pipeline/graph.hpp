@@ -11,6 +11,14 @@ namespace tomolith {
 struct Timing {
   std::string name;
   double seconds = 0;
+
+  struct Span {
+    std::size_t thread;
+    double start;  ///< Seconds since the graph started.
+    double seconds;
+  };
+  static constexpr std::size_t most_spans = 100'000;
+  std::vector<Span> spans;  ///< When it worked. Each task keeps its first `most_spans`.
 };
 
 /// Tasks that all run at once. No queue stands between them, so at most two items of each task exist at any

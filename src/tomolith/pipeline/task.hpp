@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 
 #include "tomolith/compute/array.hpp"
@@ -35,6 +36,9 @@ class Ports {
   virtual void push(Slab slab) = 0;
   /// The graph's monitor, which also asks to stop once another task has failed.
   virtual Monitor& monitor() = 0;
+  /// Stops the graph with `error`, for a thread of the task's own that cannot throw it there. One such thread
+  /// may pull while another pushes.
+  virtual void fail(const std::exception_ptr& error) = 0;
 };
 
 /// A step of a stream. It runs once, on a thread of its own, and pulls and pushes until it is done: so it can

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tomolith/core/error.hpp"
 #include "tomolith/core/stopwatch.hpp"
 #include "tomolith/tasks/placement.hpp"
 #include "tomolith/tasks/recon_slabs.hpp"
@@ -66,38 +67,87 @@ class SlabMethod {
   Shape planned_;
 };
 
-ReconReport write_slices(const ReconPlan& plan, const Device& device, Writer& writer, Monitor& monitor) {
+/// Lets the graphs of several devices stop at the first error of any.
+class Together final : public PartMonitor {
+ public:
+  explicit Together(Monitor& monitor) : PartMonitor(monitor, 0, 1) {}
+
+  bool cancelled() override { return has_failed_ || PartMonitor::cancelled(); }
+
+  /// Calls `work(k)` for each `k` below `count` at once.
+  void run(std::size_t count, const std::function<void(std::size_t)>& work) {
+    const auto guarded = [&](std::size_t k) {
+      try {
+        work(k);
+      } catch (...) {
+        if (!has_failed_.exchange(true)) error_ = std::current_exception();
+      }
+    };
+    std::vector<std::future<void>> others;
+    for (std::size_t k = 1; k < count; ++k) others.push_back(std::async(std::launch::async, guarded, k));
+    guarded(0);
+    others.clear();
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  std::atomic<bool> has_failed_ = false;
+  std::exception_ptr error_;
+};
+
+ReconReport write_slices(const ReconPlan& plan, std::span<const Device> devices, Writer& writer,
+                         Monitor& monitor) {
   const ReconOptions& options = plan.options;
   if (!leaves_slices_apart(options.method) || !options.solver.checkpoint.empty() ||
       !options.files.start.empty()) {
-    return run_whole(plan, device, writer, monitor);
+    if (devices.size() > 1)
+      throw InputError(
+          "several devices share only slabs that are solved apart, without --start or --checkpoint; name one "
+          "--device");
+    return run_whole(plan, devices[0], writer, monitor);
   }
   const Shape shape = plan.geometry.volume().shape;
-  SlabMethod method(plan);
-  SinogramSlabs slabs(plan, device, [&](const Geometry& slab) { return method.memory(device, slab); });
-  Graph graph;
-  const Graph::Node volumes = slabs.add_to(
-      graph, "reconstruct",
-      [&](Ports& ports, Index first, const Geometry& geometry, const View<float>& sinograms) {
-        Slab volume(ports.device(), geometry.volume().shape);
-        PartMonitor part(ports.monitor(), 1.0 * first / shape.z, 1.0 * (first + volume.shape.z) / shape.z);
-        method.run(geometry, sinograms, volume.floats(), part);
-        ports.push(std::move(volume));
-      });
-  graph.add("write", write_task(writer, shape.z), {volumes});
-  const std::vector<Timing> timings = graph.run(device, monitor);
-  return {{shape, device.info().name, timings},
-          *options.center.column,
-          slabs.report_repairs(monitor),
-          method.summary};
+  SinogramSlabs slabs(plan, devices, [&](const Device& device, const Geometry& slab) {
+    return SlabMethod(plan).memory(device, slab);
+  });
+  std::vector<ReconReport> parts(devices.size());
+  Together together(monitor);
+  together.run(devices.size(), [&](std::size_t k) {
+    SlabMethod method(plan);
+    SinogramSlabs::Share share(slabs);
+    Graph graph;
+    const Graph::Node volumes = slabs.add_to(
+        graph, share, "reconstruct",
+        [&](Ports& ports, Index first, const Geometry& geometry, const View<float>& sinograms) {
+          Slab volume(ports.device(), geometry.volume().shape);
+          PartMonitor part(ports.monitor(), 1.0 * first / shape.z, 1.0 * (first + volume.shape.z) / shape.z);
+          method.run(geometry, sinograms, volume.floats(), part);
+          ports.push(std::move(volume));
+        });
+    graph.add("write", write_task(writer, shape.z, [&](Index i) { return *share.first_slice(i); }),
+              {volumes});
+    // One device may be listed twice, and then needs two sets of queues.
+    parts[k].timings = graph.run(devices.size() > 1 ? devices[k].sibling(k) : devices[k], together);
+    parts[k].solver = method.summary;
+  });
+
+  ReconReport report{
+      {shape, names_of(devices), parts[0].timings}, *options.center.column, slabs.report_repairs(monitor)};
+  for (std::size_t k = 0; k < parts.size(); ++k) {
+    if (parts[k].solver) merge(report.solver, *parts[k].solver);
+    for (std::size_t step = 0; k > 0 && step < report.timings.size(); ++step)
+      report.timings[step].seconds += parts[k].timings[step].seconds;
+  }
+  return report;
 }
 
 }  // namespace
 
-ReconReport run_recon(const ReconPlan& plan, const Device& device, Writer& writer, Monitor& monitor) {
-  if (plan.layout.is_plain()) return write_slices(plan, device, writer, monitor);
-  LayoutWriter slices(plan.geometry.volume(), plan.layout, writer, device, plan.options.resources);
-  ReconReport report = write_slices(plan, device, slices, monitor);
+ReconReport run_recon(const ReconPlan& plan, std::span<const Device> devices, Writer& writer,
+                      Monitor& monitor) {
+  if (plan.layout.is_plain()) return write_slices(plan, devices, writer, monitor);
+  LayoutWriter slices(plan.geometry.volume(), plan.layout, writer, devices[0], plan.options.resources);
+  ReconReport report = write_slices(plan, devices, slices, monitor);
   const Stopwatch clock;
   const Interruptible scope(monitor);
   slices.commit();
@@ -109,7 +159,7 @@ ReconReport run_recon(const ReconPlan& plan, const Device& device, Writer& write
 ReconReport reconstruct(const Scan& scan, const ReconOptions& options, const OutputOptions& output,
                         Monitor& monitor) {
   const Stopwatch clock;
-  const std::shared_future<Device> device = options.resources.open();
+  const std::shared_future<std::vector<Device>> devices = options.resources.open_all();
   // Aligning takes long, so what would refuse the output comes first.
   if (options.align && !std::filesystem::is_directory(output.path))
     create_stack(output.path, {{1, 1, 1}}, {.overwrite = output.overwrite});
@@ -121,10 +171,10 @@ ReconReport reconstruct(const Scan& scan, const ReconOptions& options, const Out
   const std::unique_ptr<Writer> writer = create_stack(output.path, plan.output(), settings);
   options.files.check_plot(output.overwrite);
   const double planned = clock.seconds();
-  device.wait();
+  devices.wait();
   const double opened = clock.seconds();
 
-  ReconReport report = run_recon(plan, device.get(), *writer, running);
+  ReconReport report = run_recon(plan, devices.get(), *writer, running);
   monitor.check();
   writer->commit();
   if (report.solver) options.files.write_plot(*report.solver, output.overwrite);

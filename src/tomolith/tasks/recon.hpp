@@ -12,8 +12,14 @@ struct ReconReport : Report {
 };
 
 /// Streams the plan's volume, slab by slab, to `writer`, and leaves that to be committed.
-ReconReport run_recon(const ReconPlan& plan, const Device& device, Writer& writer,
+/// Several devices share the slabs by their speed.
+ReconReport run_recon(const ReconPlan& plan, std::span<const Device> devices, Writer& writer,
                       Monitor& monitor = Monitor::silent());
+
+inline ReconReport run_recon(const ReconPlan& plan, const Device& device, Writer& writer,
+                             Monitor& monitor = Monitor::silent()) {
+  return run_recon(plan, {&device, 1}, writer, monitor);
+}
 
 /// From a scan to a volume on disk.
 ReconReport reconstruct(const Scan& scan, const ReconOptions& options, const OutputOptions& output,

@@ -181,6 +181,12 @@ Geometry geometry_of(const ReconPlan& plan) {
 }  // namespace
 
 void ReconOptions::declare(Options& options) {
+  declare_job(options);
+  resources.declare(options);
+  resources.declare_scratch(options);
+}
+
+void ReconOptions::declare_job(Options& options) {
   options.group("Input");
   options.add("invert", invert, codec::flag(), "Change the sign of the line integrals");
   declare_center(options, center);
@@ -206,8 +212,6 @@ void ReconOptions::declare(Options& options) {
   options.add("roi", roi, codec::box(),
               "Write only this part: x and y in raw pixels of the slice, z in detector rows");
   options.add("voxel-size", voxel_size, voxel_codec(), "The sides of a voxel (default: a binned pixel)");
-  resources.declare(options);
-  resources.declare_scratch(options);
 }
 
 ReconPlan::ReconPlan(const Sinograms& raw, const ReconOptions& its_options, Monitor& monitor)

@@ -33,6 +33,8 @@ struct ReconOptions {
   ResourceOptions resources;
 
   void declare(Options& options);
+  /// Without the resources.
+  void declare_job(Options& options);
 };
 
 /// All that is settled before the reconstruction starts.

@@ -28,15 +28,20 @@ Index reading_memory(const ReconPlan& plan, const Geometry& slab) {
 
 }  // namespace
 
-SinogramSlabs::SinogramSlabs(const ReconPlan& plan, const Device& device,
-                             const std::function<Index(const Geometry&)>& more)
-    : plan_(plan) {
-  const Index slices = plan.geometry.volume().shape.z;
-  height_ =
-      plan.options.resources.piece_size(device, slices, best_slice_count(device), "slice", [&](Index count) {
-        const Geometry slab = plan.geometry.with_slices(count);
-        return reading_memory(plan, slab) + more(slab);
-      });
+SinogramSlabs::SinogramSlabs(const ReconPlan& plan, std::span<const Device> devices, const Memory& more)
+    : plan_(plan), height_(plan.geometry.volume().shape.z) {
+  const Index slices = height_;
+  const Index sharers = std::ssize(devices);
+  for (const Device& device : devices) {
+    // A graph holds up to three slabs, so sharing by speed takes many.
+    const Index most =
+        std::min(best_slice_count(device), sharers > 1 ? divide_up(slices, 8 * sharers) : slices);
+    height_ =
+        std::min(height_, plan.options.resources.piece_size(device, slices, most, "slice", [&](Index count) {
+          const Geometry slab = plan.geometry.with_slices(count);
+          return sharers * (reading_memory(plan, slab) + more(device, slab));
+        }));
+  }
   for (Index first = 0; first < slices; first += height_) rows_.push_back(rows_seeing_volume(slab_at(first)));
 }
 
@@ -46,10 +51,21 @@ Geometry SinogramSlabs::slab_at(Index first) const {
       grid.part({first, std::min(first + height_, grid.shape.z)}, {0, grid.shape.y}, {0, grid.shape.x}));
 }
 
-Graph::Node SinogramSlabs::add_to(Graph& graph, std::string name, Use use) {
-  const auto task = [this, use = std::move(use)](Ports& ports) {
+std::optional<Index> SinogramSlabs::Share::first_slice(Index i) {
+  const std::scoped_lock lock(mutex_);
+  while (std::ssize(taken_) <= i) taken_.push_back(slabs_.next_++);
+  return taken_[i] < std::ssize(slabs_.rows_) ? std::optional(taken_[i] * slabs_.height_) : std::nullopt;
+}
+
+Graph::Node SinogramSlabs::add_to(Graph& graph, Share& share, std::string name, Use use) {
+  const auto rows = [this, &share](Index i) {
+    const std::optional<Index> first = share.first_slice(i);
+    return first ? std::optional(rows_[*first / height_]) : std::nullopt;
+  };
+  const auto task = [this, &share, use = std::move(use)](Ports& ports) {
     Array<float> resampled;
-    for (Index first = 0; const Slab* slab = ports.pull(); first += height_) {
+    for (Index i = 0; const Slab* slab = ports.pull(); ++i) {
+      const Index first = *share.first_slice(i);
       const Geometry geometry = slab_at(first).crop(rows_[first / height_], {});
       const Geometry slices = geometry.with_rows_on_slices();
       View<float> sinograms = slab->floats().on(ports.device());
@@ -61,7 +77,7 @@ Graph::Node SinogramSlabs::add_to(Graph& graph, std::string name, Use use) {
       use(ports, first, slices, sinograms);
     }
   };
-  return graph.add(std::move(name), task, {plan_.sinograms.add_to(graph, plan_.selection, rows_, repaired_)});
+  return graph.add(std::move(name), task, {plan_.sinograms.add_to(graph, plan_.selection, rows, repaired_)});
 }
 
 Index SinogramSlabs::report_repairs(Monitor& monitor) const {

@@ -2,6 +2,8 @@
 
 // What the two ways of running a reconstruction share: slab by slab, and as one problem.
 
+#include <mutex>
+
 #include "tomolith/tasks/recon.hpp"
 
 namespace tomolith {
@@ -9,14 +11,27 @@ namespace tomolith {
 /// A plan's volume cut into slabs, each with one sinogram for every slice.
 class SinogramSlabs {
  public:
-  /// `more(slab)` is the memory that the caller needs for one, besides what reading it takes.
-  SinogramSlabs(const ReconPlan& plan, const Device& device,
-                const std::function<Index(const Geometry&)>& more);
+  /// `more(device, slab)` is the memory that the caller needs for one, besides what reading it takes.
+  using Memory = std::function<Index(const Device&, const Geometry&)>;
+  SinogramSlabs(const ReconPlan& plan, std::span<const Device> devices, const Memory& more);
+
+  /// The slabs that one graph gets. Each goes to the graph that asks first.
+  class Share {
+   public:
+    explicit Share(SinogramSlabs& slabs) : slabs_(slabs) {}
+    /// The first slice of its slab `i`, or nothing if none was left.
+    std::optional<Index> first_slice(Index i);
+
+   private:
+    SinogramSlabs& slabs_;
+    std::mutex mutex_;
+    std::vector<Index> taken_;
+  };
 
   /// Adds the tasks that read and correct, and one named `name` that calls `use(ports, first, geometry,
   /// sinograms)`.
   using Use = std::function<void(Ports&, Index, const Geometry&, const View<float>&)>;
-  Graph::Node add_to(Graph& graph, std::string name, Use use);
+  Graph::Node add_to(Graph& graph, Share& share, std::string name, Use use);
 
   /// Once the graph has run. Returns the pixels repaired.
   Index report_repairs(Monitor& monitor) const;
@@ -26,6 +41,7 @@ class SinogramSlabs {
 
   const ReconPlan& plan_;
   Index height_;
+  std::atomic<Index> next_ = 0;
   std::vector<Range> rows_;
   std::atomic<Index> repaired_ = 0;
 };

@@ -23,7 +23,7 @@ Alignment found_alignment(const Sinograms& raw, const ReconOptions& options, Mon
   search.selection.rows.reset();
   // Columns are those of the aligned views.
   if (raw.scan().metadata.axis_angle.value_or(0) != 0) search.selection.columns.reset();
-  return align_scan(raw, search, Device::open(options.resources), monitor);
+  return align_scan(raw, search, Device::open(options.resources.each_device().front()), monitor);
 }
 
 void require_made_for(const Sinograms& raw, const Alignment& alignment) {

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/text_list.hpp"
 
 namespace tomolith {
 
@@ -17,6 +18,23 @@ void ResourceOptions::declare(Options& options) {
 
 std::shared_future<Device> ResourceOptions::open() const {
   return std::async(std::launch::async, Device::open, DeviceOptions(*this));
+}
+
+std::vector<DeviceOptions> ResourceOptions::each_device() const {
+  constexpr std::size_t most_devices = 64;
+  std::vector<DeviceOptions> list;
+  for (const std::string_view name : io::split(device, ", ")) list.push_back({std::string(name), threads});
+  if (list.empty() || list.size() > most_devices)
+    throw InputError(fmt::format("--device names from 1 to {} devices, not {}", most_devices, list.size()));
+  return list;
+}
+
+std::shared_future<std::vector<Device>> ResourceOptions::open_all() const {
+  return std::async(std::launch::async, [list = each_device()] {
+    std::vector<Device> devices(list.size());
+    std::ranges::transform(list, devices.begin(), Device::open);
+    return devices;
+  });
 }
 
 void ResourceOptions::declare_scratch(Options& options) {
@@ -53,6 +71,12 @@ Index ResourceOptions::piece_size(const Device& where, Index total, Index most, 
       1 +
       (std::ranges::partition_point(sizes, [&](Index size) { return bytes(size) <= room; }) - sizes.begin());
   return divide_up(total, divide_up(total, largest));
+}
+
+std::string names_of(std::span<const Device> devices) {
+  std::string names;
+  for (const Device& device : devices) names += (names.empty() ? "" : ",") + device.info().name;
+  return names;
 }
 
 }  // namespace tomolith

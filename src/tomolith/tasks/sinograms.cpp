@@ -107,17 +107,20 @@ Region Sinograms::region(const Selection& selection, Range rows) const {
   return {selection.views, raw_rows, raw_columns};
 }
 
-Graph::Node Sinograms::add_to(Graph& graph, const Selection& selection, const std::vector<Range>& slabs,
+Graph::Node Sinograms::add_to(Graph& graph, const Selection& selection, const SlabRows& slabs,
                               std::atomic<Index>& repaired) const {
   std::vector<Graph::Node> inputs;
   for (const auto& reader : {scan_.projections, scan_.flats, scan_.darks}) {
     if (!reader) continue;
-    const auto part = [this, selection, slabs, reader, is_reference = !inputs.empty()](Index i) {
-      Region read = region(selection, slabs[i]);
+    const auto part = [this, selection, slabs, reader,
+                       is_reference = !inputs.empty()](Index i) -> std::optional<Region> {
+      const std::optional<Range> rows = slabs(i);
+      if (!rows) return {};
+      Region read = region(selection, *rows);
       if (is_reference) read.frames = Range{0, reader->info().shape.z}.indices();
       return read;
     };
-    inputs.push_back(graph.add("read", read_task(reader, raw_type(*reader), std::ssize(slabs), part)));
+    inputs.push_back(graph.add("read", read_task(reader, raw_type(*reader), part)));
   }
 
   const auto correct = [this, selection, slabs, &repaired](Ports& ports) {
@@ -125,7 +128,8 @@ Graph::Node Sinograms::add_to(Graph& graph, const Selection& selection, const st
     Array<float> references;
     Array<float> unbinned;
     Array<float> unaligned;
-    for (auto rows = slabs.begin(); const Slab* raw = ports.pull(); ++rows) {
+    for (Index i = 0; const Slab* raw = ports.pull(); ++i) {
+      const std::optional<Range> rows = slabs(i);
       const View<float> both = references.reserve(device, {2, raw->shape.y, raw->shape.x});
       std::size_t input = 0;
       const auto reference = [&](Index frame, bool is_read, float otherwise) {
@@ -167,7 +171,8 @@ Index Sinograms::load(const Selection& selection, const std::vector<Range>& slab
       out.device().finish();
     }
   };
-  graph.add("join", join, {add_to(graph, selection, slabs, repaired)});
+  const auto listed = [&](Index i) { return i < std::ssize(slabs) ? std::optional(slabs[i]) : std::nullopt; };
+  graph.add("join", join, {add_to(graph, selection, listed, repaired)});
   graph.run(out.device(), monitor);
   return repaired;
 }

@@ -31,12 +31,15 @@ class Sinograms {
   /// Throws if there are none.
   const std::vector<double>& angles() const;
 
-  /// Adds the tasks that read, correct and bin each of `slabs`, which are ranges of binned rows, and returns
-  /// the last. `repaired` counts the pixels that gave no valid value.
-  Graph::Node add_to(Graph& graph, const Selection& selection, const std::vector<Range>& slabs,
+  /// The binned rows of slab `i`, or nothing after the last. Several threads ask for each.
+  using SlabRows = std::function<std::optional<Range>(Index)>;
+
+  /// Adds the tasks that read, correct and bin each of `slabs`, and returns the last. `repaired` counts the
+  /// pixels that gave no valid value.
+  Graph::Node add_to(Graph& graph, const Selection& selection, const SlabRows& slabs,
                      std::atomic<Index>& repaired) const;
 
-  /// Puts those slabs, one after another, into the rows of `out`. Returns the pixels repaired.
+  /// Puts such slabs, one after another, into the rows of `out`. Returns the pixels repaired.
   Index load(const Selection& selection, const std::vector<Range>& slabs, const Vector<float>& out,
              Monitor& monitor) const;
   /// The same for all the selected rows, in slabs that fit the memory.

@@ -116,16 +116,21 @@ void LayoutWriter::gather(Index z, Index y, std::span<float> row, std::span<floa
 
 void LayoutWriter::commit() {
   const Shape shape = layout_.shape();
-  host_.parallel_for(shape.z, [&](Index frame) {
-    std::vector<float> pixels(shape.frame_size());
-    std::vector<float> buffer(shape.x);
-    for (Index row = 0; row < shape.y; ++row) {
-      const bool beam = layout_.orientation == Orientation::beam;
-      gather(beam ? row : frame, beam ? shape.z - 1 - frame : row,
-             std::span(pixels).subspan(row * shape.x, shape.x), buffer);
-    }
-    out_.write(frame, 1, std::as_bytes(std::span(pixels)).data());
-  });
+  // Frames leave in order, a few at a time.
+  const Index most = std::min(shape.z, host_.threads());
+  const bool beam = layout_.orientation == Orientation::beam;
+  std::vector<float> pixels(most * shape.frame_size());
+  for (Index first = 0; first < shape.z; first += most) {
+    const Index count = std::min(most, shape.z - first);
+    host_.parallel_for(count, [&](Index k) {
+      std::vector<float> buffer(shape.x);
+      for (Index row = 0; row < shape.y; ++row) {
+        gather(beam ? row : first + k, beam ? shape.z - 1 - first - k : row,
+               std::span(pixels).subspan((k * shape.y + row) * shape.x, shape.x), buffer);
+      }
+    });
+    out_.write(first, count, std::as_bytes(std::span(pixels)).data());
+  }
 }
 
 }  // namespace tomolith

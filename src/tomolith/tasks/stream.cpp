@@ -10,9 +10,16 @@ DataType raw_type(const Reader& reader) {
 
 Task read_task(std::shared_ptr<const Reader> reader, DataType type, Index count,
                std::function<Region(Index)> region) {
-  return [reader = std::move(reader), type, count, region = std::move(region)](Ports& ports) {
-    for (Index i = 0; i < count; ++i) {
-      const Region part = region(i);
+  return read_task(std::move(reader), type, [count, region = std::move(region)](Index i) {
+    return i < count ? std::optional(region(i)) : std::nullopt;
+  });
+}
+
+Task read_task(std::shared_ptr<const Reader> reader, DataType type,
+               std::function<std::optional<Region>(Index)> region) {
+  return [reader = std::move(reader), type, region = std::move(region)](Ports& ports) {
+    for (Index i = 0; const std::optional<Region> next = region(i); ++i) {
+      const Region& part = *next;
       Slab slab(ports.device(), {std::ssize(part.frames), part.rows.size(), part.columns.size()}, type);
       stream_in(slab.bytes, [&](Index first, Index frame_count, std::byte* host) {
         const auto frames = std::span(part.frames).subspan(first, frame_count);
@@ -27,9 +34,10 @@ Task read_task(std::shared_ptr<const Reader> reader, DataType type, Index count,
   };
 }
 
-Task write_task(Writer& writer, Index total) {
-  return [&writer, total](Ports& ports) {
-    for (Index done = 0; const Slab* slab = ports.pull();) {
+Task write_task(Writer& writer, Index total, std::function<Index(Index)> first_frame) {
+  return [&writer, total, first_frame = std::move(first_frame)](Ports& ports) {
+    for (Index done = 0, item = 0; const Slab *slab = ports.pull(); ++item) {
+      if (first_frame) done = first_frame(item);
       // The slab belongs to its maker's queue, which is busy with the next.
       stream_out(slab->bytes.on(ports.device()), [&](Index first, Index count, const std::byte* host) {
         writer.write(done + first, count, host);

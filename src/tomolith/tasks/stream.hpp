@@ -25,8 +25,13 @@ DataType raw_type(const Reader& reader);
 Task read_task(std::shared_ptr<const Reader> reader, DataType type, Index count,
                std::function<Region(Index)> region);
 
-/// Writes the frames of its items one after another, and reports the share of `total` as progress.
-Task write_task(Writer& writer, Index total);
+/// The same until there is no region.
+Task read_task(std::shared_ptr<const Reader> reader, DataType type,
+               std::function<std::optional<Region>(Index)> region);
+
+/// Writes the frames of its items one after another, or item `i` from `first_frame(i)`. Reports the share of
+/// `total` as progress.
+Task write_task(Writer& writer, Index total, std::function<Index(Index)> first_frame = {});
 
 /// Gathers the frames in host memory.
 class MemoryWriter final : public Writer {

@@ -123,7 +123,7 @@ std::shared_ptr<const Reader> weigh_by_dose(const Scan& scan, Dose dose, const R
     throw InputError("--dose-per-view needs the pixel size, which the scan does not give; add --pixel-size");
   const std::vector<double> doses = total_doses(scan.metadata, dose);
   const Shape shape = scan.projections->info().shape;
-  const Device device = Device::open(resources);
+  const Device device = Device::open(resources.each_device().front());
   const Array<float> raw(device, {1, shape.y, shape.x});
   const Array<float> frame(device, raw.shape());
   resources.require(device, "view", 8 * frame.bytes());

@@ -129,6 +129,14 @@ void WarpFileOptions::declare(Options& options) {
   resources.declare(options);
 }
 
+WarpFiles::WarpFiles(const WarpFileOptions& options, Shape shape)
+    : frame{1, shape.y, shape.x},
+      nodes{3, mesh_nodes(shape.y, options.warp.spacing), mesh_nodes(shape.x, options.warp.spacing)},
+      mask(read_mask(options.mask, frame)),
+      rest(read_points(options.rest, nodes)),
+      start(read_points(options.start, nodes)),
+      pins(read_usable_pins(options, frame, mask)) {}
+
 WarpReport warp_file(const std::filesystem::path& input, const WarpFileOptions& options,
                      const OutputOptions& output, Monitor& monitor) {
   WarpFileOptions used = validated(options);
@@ -139,12 +147,9 @@ WarpReport warp_file(const std::filesystem::path& input, const WarpFileOptions& 
   const bool is_stack = stack && stack->info().shape.z > 1;
   Image image = is_stack ? Image{} : read_image(input, options.dataset);
   const Shape shape = is_stack ? stack->info().shape : image.shape;
-  const Shape frame{1, shape.y, shape.x};
-  const Shape nodes{3, mesh_nodes(shape.y, options.warp.spacing), mesh_nodes(shape.x, options.warp.spacing)};
-  const std::vector<std::uint8_t> mask = read_mask(options.mask, frame);
-  const std::vector<float> rest = read_points(options.rest, nodes);
-  const std::vector<float> start = read_points(options.start, nodes);
-  WarpControls controls{shape.y, shape.x, {read_usable_pins(options, frame, mask)}, mask, rest, start};
+  const WarpFiles files(options, shape);
+  const Shape frame = files.frame;
+  const Shape nodes = files.nodes;
 
   const auto create = [&](const io::Path& path, Shape size, Metadata metadata) {
     metadata.settings = settings_of("warp", Options(&used));
@@ -162,7 +167,7 @@ WarpReport warp_file(const std::filesystem::path& input, const WarpFileOptions& 
   const Interruptible scope(monitor);
   const Stopwatch clock;
   PartMonitor solving(monitor, 0, 0.5);
-  const Warp warp(device, std::move(controls), options.warp, solving);
+  const Warp warp(device, files.controls(), options.warp, solving);
   const double solved = clock.seconds();
   const ArapResult& mesh = warp.meshes();
   if (positions) write_points(mesh, *positions);

@@ -25,6 +25,19 @@ struct WarpReport : Report {
   StopReason stop_reason = StopReason::converged;
 };
 
+/// The controls of the files that `options` name, for frames of `shape`.
+struct WarpFiles {
+  WarpFiles(const WarpFileOptions& options, Shape shape);
+  WarpControls controls() const { return {frame.y, frame.x, {pins}, mask, rest, start}; }
+
+  Shape frame;
+  Shape nodes;
+  std::vector<std::uint8_t> mask;
+  std::vector<float> rest;
+  std::vector<float> start;
+  std::vector<Pin> pins;
+};
+
 /// Warps an image, which keeps its channels and type, or all frames of a stack alike, which become float32.
 WarpReport warp_file(const std::filesystem::path& input, const WarpFileOptions& options,
                      const OutputOptions& output, Monitor& monitor = Monitor::silent());

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "commands.hpp"
+
+namespace tomolith::app {
+
+Command run_command();
+Command tasks_command();
+
+}  // namespace tomolith::app
