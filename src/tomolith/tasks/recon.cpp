@@ -114,17 +114,17 @@ ReconReport write_slices(const ReconPlan& plan, std::span<const Device> devices,
   Together together(monitor);
   together.run(devices.size(), [&](std::size_t k) {
     SlabMethod method(plan);
-    SinogramSlabs::Share share(slabs);
+
     Graph graph;
     const Graph::Node volumes = slabs.add_to(
-        graph, share, "reconstruct",
+        graph, k, "reconstruct",
         [&](Ports& ports, Index first, const Geometry& geometry, const View<float>& sinograms) {
           Slab volume(ports.device(), geometry.volume().shape);
           PartMonitor part(ports.monitor(), 1.0 * first / shape.z, 1.0 * (first + volume.shape.z) / shape.z);
           method.run(geometry, sinograms, volume.floats(), part);
           ports.push(std::move(volume));
         });
-    graph.add("write", write_task(writer, shape.z, [&](Index i) { return *share.first_slice(i); }),
+    graph.add("write", write_task(writer, shape.z, [&](Index i) { return *slabs.first_slice(k, i); }),
               {volumes});
     // One device may be listed twice, and then needs two sets of queues.
     parts[k].timings = graph.run(devices.size() > 1 ? devices[k].sibling(k) : devices[k], together);

@@ -33,7 +33,7 @@ SinogramSlabs::SinogramSlabs(const ReconPlan& plan, std::span<const Device> devi
   const Index slices = height_;
   const Index sharers = std::ssize(devices);
   for (const Device& device : devices) {
-    // A graph holds up to three slabs, so sharing by speed takes many.
+    // Sharing by speed takes many slabs.
     const Index most =
         std::min(best_slice_count(device), sharers > 1 ? divide_up(slices, 8 * sharers) : slices);
     height_ =
@@ -43,6 +43,7 @@ SinogramSlabs::SinogramSlabs(const ReconPlan& plan, std::span<const Device> devi
         }));
   }
   for (Index first = 0; first < slices; first += height_) rows_.push_back(rows_seeing_volume(slab_at(first)));
+  shares_.emplace(std::ssize(rows_), devices.size());
 }
 
 Geometry SinogramSlabs::slab_at(Index first) const {
@@ -51,21 +52,20 @@ Geometry SinogramSlabs::slab_at(Index first) const {
       grid.part({first, std::min(first + height_, grid.shape.z)}, {0, grid.shape.y}, {0, grid.shape.x}));
 }
 
-std::optional<Index> SinogramSlabs::Share::first_slice(Index i) {
-  const std::scoped_lock lock(mutex_);
-  while (std::ssize(taken_) <= i) taken_.push_back(slabs_.next_++);
-  return taken_[i] < std::ssize(slabs_.rows_) ? std::optional(taken_[i] * slabs_.height_) : std::nullopt;
+std::optional<Index> SinogramSlabs::first_slice(std::size_t worker, Index i) {
+  const std::optional<Index> slab = shares_->piece(worker, i);
+  return slab ? std::optional(*slab * height_) : std::nullopt;
 }
 
-Graph::Node SinogramSlabs::add_to(Graph& graph, Share& share, std::string name, Use use) {
-  const auto rows = [this, &share](Index i) {
-    const std::optional<Index> first = share.first_slice(i);
+Graph::Node SinogramSlabs::add_to(Graph& graph, std::size_t worker, std::string name, Use use) {
+  const auto rows = [this, worker](Index i) {
+    const std::optional<Index> first = first_slice(worker, i);
     return first ? std::optional(rows_[*first / height_]) : std::nullopt;
   };
-  const auto task = [this, &share, use = std::move(use)](Ports& ports) {
+  const auto task = [this, worker, use = std::move(use)](Ports& ports) {
     Array<float> resampled;
     for (Index i = 0; const Slab* slab = ports.pull(); ++i) {
-      const Index first = *share.first_slice(i);
+      const Index first = *first_slice(worker, i);
       const Geometry geometry = slab_at(first).crop(rows_[first / height_], {});
       const Geometry slices = geometry.with_rows_on_slices();
       View<float> sinograms = slab->floats().on(ports.device());
@@ -75,6 +75,7 @@ Graph::Node SinogramSlabs::add_to(Graph& graph, Share& share, std::string name, 
             .run(slab->floats(), sinograms);
       }
       use(ports, first, slices, sinograms);
+      shares_->finish(worker);
     }
   };
   return graph.add(std::move(name), task, {plan_.sinograms.add_to(graph, plan_.selection, rows, repaired_)});

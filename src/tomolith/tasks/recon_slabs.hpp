@@ -2,8 +2,7 @@
 
 // What the two ways of running a reconstruction share: slab by slab, and as one problem.
 
-#include <mutex>
-
+#include "tomolith/pipeline/shares.hpp"
 #include "tomolith/tasks/recon.hpp"
 
 namespace tomolith {
@@ -15,23 +14,13 @@ class SinogramSlabs {
   using Memory = std::function<Index(const Device&, const Geometry&)>;
   SinogramSlabs(const ReconPlan& plan, std::span<const Device> devices, const Memory& more);
 
-  /// The slabs that one graph gets. Each goes to the graph that asks first.
-  class Share {
-   public:
-    explicit Share(SinogramSlabs& slabs) : slabs_(slabs) {}
-    /// The first slice of its slab `i`, or nothing if none was left.
-    std::optional<Index> first_slice(Index i);
-
-   private:
-    SinogramSlabs& slabs_;
-    std::mutex mutex_;
-    std::vector<Index> taken_;
-  };
+  /// For the graph of `devices[worker]`: the first slice of its slab `i`, or nothing if it gets no more.
+  std::optional<Index> first_slice(std::size_t worker, Index i);
 
   /// Adds the tasks that read and correct, and one named `name` that calls `use(ports, first, geometry,
   /// sinograms)`.
   using Use = std::function<void(Ports&, Index, const Geometry&, const View<float>&)>;
-  Graph::Node add_to(Graph& graph, Share& share, std::string name, Use use);
+  Graph::Node add_to(Graph& graph, std::size_t worker, std::string name, Use use);
 
   /// Once the graph has run. Returns the pixels repaired.
   Index report_repairs(Monitor& monitor) const;
@@ -41,7 +30,7 @@ class SinogramSlabs {
 
   const ReconPlan& plan_;
   Index height_;
-  std::atomic<Index> next_ = 0;
+  std::optional<Shares> shares_;
   std::vector<Range> rows_;
   std::atomic<Index> repaired_ = 0;
 };

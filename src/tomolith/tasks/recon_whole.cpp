@@ -65,9 +65,9 @@ ReconReport run_whole(const ReconPlan& plan, const Device& device, Writer& write
                              : (b.shape().size() + (1 + options.files.extra_volumes()) * x.shape().size()) *
                                    Index{sizeof(float)};
     SinogramSlabs slabs(plan, {&device, 1}, [&](const Device&, const Geometry&) { return held; });
-    SinogramSlabs::Share all(slabs);
+
     Graph graph;
-    slabs.add_to(graph, all, "correct",
+    slabs.add_to(graph, 0, "correct",
                  [&](Ports& ports, Index first, const Geometry&, const View<float>& sinograms) {
                    ports.device().finish();
                    b.write(0, first, sinograms);

@@ -4,6 +4,8 @@
 #include <cstring>
 
 #include "tomolith/align/correlate/product.kernel.hpp"
+#include "tomolith/align/tuned/tensor_product.hpp"
+#include "tomolith/compute/build.hpp"
 #include "tomolith/compute/cpu/clones.hpp"
 #include "tomolith/tomo/tuned/simd_gather.hpp"
 
@@ -132,6 +134,14 @@ Array<T> multiply_frames(const View<const T>& images, const View<const Moments<T
   const Shape shape{divide_up(size, on_cpu ? cpu_piece : Index{dialect::with_float::product_piece}),
                     images.shape().z, references.shape().z};
   Array<T> products(device, shape);
+  if constexpr (has_cuda && std::is_same_v<T, float>) {
+    const bool is_queued = device.kind() == DeviceKind::cuda &&
+                           tensor::multiply_on_tensor_cores(
+                               device, {images.data(), moments.template as<const T>().data(),
+                                        pixels.usage().data(), size, references.data(), references.shape().x,
+                                        dialect::with_float::product_piece, shape, products.data()});
+    if (is_queued) return products;
+  }
   if (on_cpu) {
     multiply_on_cpu<T>(images, moments.data(), references, pixels.usage().data(), products);
   } else {
