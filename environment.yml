@@ -26,6 +26,8 @@ dependencies:
   - libtiff
   - libzip
   - bzip2
+  - zeromq
+  - cppzmq
   - nlohmann_json
   - tbb-devel
   # What pkg-config needs to describe cairo.

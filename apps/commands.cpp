@@ -9,6 +9,7 @@
 #include "describe.hpp"
 #include "run.hpp"
 #include "tomolith/core/error.hpp"
+#include "tomolith/remote/client.hpp"
 #include "tomolith/tasks/convert.hpp"
 #include "tomolith/tasks/preview.hpp"
 #include "tomolith/tasks/project.hpp"
@@ -47,13 +48,16 @@ struct PrintOption {
 };
 
 Result run_recon(const Arguments& arguments, Console& console, const ScanOptions& input,
-                 const ReconOptions& options, const PrintOption& print) {
+                 const ReconOptions& options, const PrintOption& print, const RemoteOptions& remote) {
   if (print.prints) {
     const std::string graph = recon_pipeline(arguments.input, input, options, arguments.output.path).json();
     return {Json::parse(graph), graph};
   }
+  const Scan opened = open_scan(arguments.input, input);
   const ReconReport report =
-      reconstruct(open_scan(arguments.input, input), options, arguments.output, console);
+      remote.connection.empty()
+          ? reconstruct(opened, options, arguments.output, console)
+          : reconstruct_remotely(opened, options, remote.connection, arguments.output, console);
   Result result = written(report, arguments, console);
   result.json["center"] = report.center;
   result.json["repaired"] = report.repaired;
@@ -136,7 +140,7 @@ Result written(const Report& report, const Arguments& arguments, const Console& 
 
 std::vector<Command> commands() {
   return {
-      bind<ScanOptions, ReconOptions, PrintOption>(
+      bind<ScanOptions, ReconOptions, PrintOption, RemoteOptions>(
           {"recon", "Reconstruct a scan as a volume", "recon scan.h5 -o volume.tif", scan, stack}, run_recon),
       bind<ScanOptions>(
           {"info", "Show what a file holds, and where each fact comes from", "info scan.h5", scan},
@@ -151,6 +155,7 @@ std::vector<Command> commands() {
       warp_command(),
       run_command(),
       tasks_command(),
+      serve_command(),
       bind<ScanOptions, PreviewOptions>(
           {"preview", "Draw a few slices, or one for each value of an option",
            "preview scan.h5 -o sweep.png --sweep center=290:302:2", scan, "A .png file"},

@@ -23,6 +23,8 @@ class Console final : public Monitor {
   void warn(std::string_view text) override;
   bool cancelled() override;
 
+  /// Prints a line now, unless it is quiet.
+  void say(std::string_view text) const;
   /// Prints `summary` and what was assumed.
   void close(const std::string& summary);
 

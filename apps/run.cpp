@@ -7,17 +7,37 @@
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/core/nearest.hpp"
+#include "tomolith/remote/client.hpp"
+#include "tomolith/remote/server.hpp"
 #include "tomolith/tasks/run.hpp"
 
 namespace tomolith::app {
 namespace {
 
-Result run(const Arguments& arguments, Console& console, const RunOptions& options) {
+struct Remote : RemoteOptions {
+  void declare(Options& options) {
+    RemoteOptions::declare(options);
+    declare_files(options);
+  }
+};
+
+Result run_serve(const Arguments& arguments, Console& console, const ServeOptions& options) {
+  serve(options, arguments.output.overwrite, console, [&](const std::string& address) {
+    console.say(fmt::format("Listening on {}. Clients take --remote {}.", address, options.connection));
+  });
+  return {Json::object(), "", "Stopped."};
+}
+
+Result run(const Arguments& arguments, Console& console, const RunOptions& options, const Remote& remote) {
+  if (remote.connection.empty() ? remote.remote_files : !options.trace.empty())
+    throw InputError("--remote-files goes only with --remote, and --trace only without it");
   const std::vector<std::string>& words = arguments.words;
   if (words.empty()) throw InputError("run needs a launch line or a JSON file; see `tomolith run --help`");
   const Description description =
       words.size() == 1 ? Description::parse_or_read(words[0]) : Description::parse_words(words);
-  const Report report = run_pipeline(description, options, arguments.output.overwrite, {}, console);
+  const Report report = remote.connection.empty()
+                            ? run_pipeline(description, options, arguments.output.overwrite, {}, console)
+                            : run_remotely(description, remote, arguments.output.overwrite, {}, console);
   Result result = written(report, arguments, console);
   result.json.erase("output");
   result.summary =
@@ -60,11 +80,17 @@ Result list_tasks(const Arguments& arguments, Console& /*console*/) {
 }  // namespace
 
 Command run_command() {
-  return bind<RunOptions>({.name = "run",
-                           .purpose = "Run a pipeline of tasks",
-                           .example = "run 'read path=proj/ ! bin size=2 ! write filename=binned.tif'",
-                           .words = "a launch line, or a file with one or with JSON"},
-                          run);
+  return bind<RunOptions, Remote>(
+      {.name = "run",
+       .purpose = "Run a pipeline of tasks",
+       .example = "run 'read path=proj/ ! bin size=2 ! write filename=binned.tif'",
+       .words = "a launch line, or a file with one or with JSON"},
+      run);
+}
+
+Command serve_command() {
+  return bind<ServeOptions>(
+      {"serve", "Take jobs from other programs or machines", "serve --connection daemon.json"}, run_serve);
 }
 
 Command tasks_command() {

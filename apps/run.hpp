@@ -6,5 +6,6 @@ namespace tomolith::app {
 
 Command run_command();
 Command tasks_command();
+Command serve_command();
 
 }  // namespace tomolith::app

@@ -19,7 +19,7 @@ set_property(TARGET tomolith_library PROPERTY INSTALL_RPATH ${CUDAToolkit_LIBRAR
 install(TARGETS tomolith)
 install(TARGETS tomolith_library EXPORT Tomolith INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY src/tomolith TYPE INCLUDE FILES_MATCHING PATTERN *.hpp PATTERN site.kernel
-  REGEX "/(cpu|cuda|opencl|tuned)$" EXCLUDE)
+  REGEX "/(cpu|cuda|opencl|tuned|wire)$" EXCLUDE)
 
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Tomolith)

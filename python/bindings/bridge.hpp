@@ -20,6 +20,7 @@
 #include "tomolith/core/data_type.hpp"
 #include "tomolith/core/monitor.hpp"
 #include "tomolith/core/stopwatch.hpp"
+#include "tomolith/pipeline/stage.hpp"
 #include "tomolith/tasks/stream.hpp"
 
 namespace tomolith::python {
@@ -155,11 +156,16 @@ struct Stack {
 
 nb::dict report_dict(const Report& report);
 
+/// Writes into the float32 array that `allocate(name, count, shape, is_complex)` returns and keeps. It takes
+/// the GIL.
+std::shared_ptr<Writer> array_writer(nb::handle allocate, const std::string& name, const Items& items);
+
 void bind_geometry(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_solvers(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_align(nb::module_& module);
 void bind_run(nb::module_& module);
+void bind_remote(nb::module_& module);
 
 }  // namespace tomolith::python

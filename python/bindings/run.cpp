@@ -33,13 +33,8 @@ Catalogue own_tasks(const std::map<std::string, Stack>& feeds, const std::vector
         function_task(name, inputs, shape ? std::optional(to_shape(*shape)) : std::nullopt, call));
   }
   for (const std::string& name : drains) {
-    tasks.push_back(drain_task(name, [name, allocate](const Items& items) {
-      const nb::gil_scoped_acquire locked;
-      const auto array =
-          nb::cast<Frames>(allocate(name, items.count, to_triple(items.shape), items.is_complex), false);
-      return std::make_shared<MemoryWriter>(reinterpret_cast<std::byte*>(array.data()),
-                                            StackInfo{items.batch(items.count)});
-    }));
+    tasks.push_back(drain_task(
+        name, [name, allocate](const Items& items) { return array_writer(allocate, name, items); }));
   }
   return tasks;
 }

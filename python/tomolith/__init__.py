@@ -14,6 +14,7 @@ from ._geometry import Geometry, phantom, phantom_projections
 from ._matrices import Callbacks, Matrix
 from ._operators import Fbp, LinearMap, Projector, fbp
 from ._pipelines import Function, Pipeline, TaskInfo, run, tasks
+from ._remote import RemoteJob
 from ._scan import Center, Scan, align, correct, find_center, open_scan, reconstruct
 from ._solvers import Result, asd_pocs, cgls, mlem, sart, tv, tval3
 from ._ultrasound import PathResult, ultrasound
@@ -37,6 +38,7 @@ __all__ = [
     "PathResult",
     "Pipeline",
     "Projector",
+    "RemoteJob",
     "Result",
     "Scan",
     "Stack",

@@ -62,6 +62,21 @@ def _text(value: Any) -> str:
     return ",".join(map(str, value)) if isinstance(value, Iterable) else str(value)
 
 
+def shaped_items(values: NDArray[np.float32], shape: Triple, is_complex: bool) -> NDArray[Any]:
+    """A view as (item, row, column), or for volumes (item, slice, row, column)."""
+    items = values.reshape(-1, *(shape[1:] if shape[0] == 1 else shape))
+    return items.view(np.complex64) if is_complex else items
+
+
+class Drained(dict[str, NDArray[Any]]):
+    """The arrays that outputs are written to, by their names."""
+
+    def allocate(self, name: str, count: int, shape: Triple, is_complex: bool) -> NDArray[np.float32]:
+        values = np.empty((count, *shape), np.float32)
+        self[name] = shaped_items(values, shape, is_complex)
+        return values
+
+
 class Pipeline:
     """A graph of tasks: empty, or from a launch line, JSON or a file of either.
 
@@ -83,23 +98,32 @@ class Pipeline:
         given = [(name, _text(value)) for name, value in properties.items() if value is not None]
         return self._core.add(task, given, inputs)
 
-    @takes("run")
-    def run(self, *, overwrite: bool = False, progress: bool = True, **options: Unpack[_keywords.Run]) -> Any:
-        """Returns the items of each output that goes nowhere as a NumPy array: None, one, or a tuple in the tasks' order."""
+    def _drained(self) -> tuple[_core.Description, list[str]]:
+        """With a named sink for each output that goes nowhere."""
         description, links, standard = self._core.copy(), self._core.links(), tasks()
         used = {number for _, inputs in links for number in inputs}
-        drained: dict[str, NDArray[Any]] = {}
         drains = []
         for number, (name, _) in enumerate(links):
             if number not in used and (name not in standard or standard[name].has_output):
                 drains.append(f"result-{number}")
                 description.add(drains[-1], [], [number])
+        return description, drains
 
-        def allocate(name: str, count: int, shape: Triple, is_complex: bool) -> NDArray[np.float32]:
-            items = np.empty((count, *(shape[1:] if shape[0] == 1 else shape)), np.float32)
-            drained[name] = items.view(np.complex64) if is_complex else items
-            return items.reshape(-1, *shape[1:])
+    @takes("run")
+    def run(
+        self,
+        *,
+        remote: PathLike | None = None,
+        remote_files: bool = False,
+        overwrite: bool = False,
+        progress: bool = True,
+        **options: Unpack[_keywords.Run],
+    ) -> Any:
+        """Returns the items of each output that goes nowhere as a NumPy array: None, one, or a tuple in the tasks' order.
 
+        `remote` is a daemon's connection file. With `remote_files`, `read` and `write` use the daemon's files.
+        """
+        (description, drains), links, drained = self._drained(), self._core.links(), Drained()
         feeds, functions = {}, []
         for name, task in self._own.items():
             if isinstance(task, Function) or callable(task):
@@ -111,9 +135,23 @@ class Pipeline:
             else:
                 feeds[name] = as_stack(task)
         with Watcher("run", progress) as watcher:
-            _core.run(
-                description, feeds, functions, drains, allocate, as_text("run", options), overwrite, watcher
-            )
+            if remote is None:
+                _core.run(
+                    description,
+                    feeds,
+                    functions,
+                    drains,
+                    drained.allocate,
+                    as_text("run", options),
+                    overwrite,
+                    watcher,
+                )
+            elif functions or options.get("trace"):
+                raise ValueError("a daemon runs no function of the caller's, and writes no trace")
+            else:
+                _core.run_remotely(
+                    description, feeds, drains, drained.allocate, remote, remote_files, overwrite, watcher
+                )
         results = tuple(drained[name] for name in drains)
         return results[0] if len(results) == 1 else results or None
 
@@ -130,9 +168,13 @@ def run(
     text: PathLike,
     own: Mapping[str, Any] | None = None,
     *,
+    remote: PathLike | None = None,
+    remote_files: bool = False,
     overwrite: bool = False,
     progress: bool = True,
     **options: Unpack[_keywords.Run],
 ) -> Any:
     """Runs a launch line, JSON or a file of either, as `Pipeline(text, own).run()` does."""
-    return Pipeline(text, own).run(overwrite=overwrite, progress=progress, **options)
+    return Pipeline(text, own).run(
+        remote=remote, remote_files=remote_files, overwrite=overwrite, progress=progress, **options
+    )

@@ -16,6 +16,7 @@ from ._devices import open_device
 from ._files import Stack, as_stack, open_stack
 from ._geometry import Geometry, angle_list
 from ._options import PathLike, as_text, take, takes
+from ._pipelines import Drained
 from ._watcher import Callback, Watcher
 
 if TYPE_CHECKING:
@@ -99,6 +100,7 @@ def reconstruct(
     scan: Scan | PathLike | Array,
     output: PathLike | None = None,
     *,
+    remote: PathLike | None = None,
     overwrite: bool = False,
     progress: bool = True,
     callback: Callback | None = None,
@@ -107,11 +109,20 @@ def reconstruct(
     """Corrects a scan, finds its axis and reconstructs it, as `tomolith recon` does.
 
     Returns a NumPy volume or, given an `output`, streams to that file and returns it as a `Stack`. What was assumed
-    goes to the logger "tomolith". A solver calls `callback(iteration, residual)`, for each slab in turn.
+    goes to the logger "tomolith". A solver calls `callback(iteration, residual)`, for each slab in turn. `remote` is
+    the connection file of a daemon to work on.
     """
     rest: dict[str, Any] = dict(options)
     core = as_scan(scan, rest)
     with Watcher("reconstruct", progress, callback) as watcher:
+        if remote is not None:
+            if callback:
+                raise ValueError("a daemon calls no callback")
+            drained = Drained()
+            _core.reconstruct_remotely(
+                core, _recon_options(rest), remote, output or "", overwrite, drained.allocate, watcher
+            )
+            return open_stack(output) if output else drained["volume"]
         if output is not None:
             _core.reconstruct(core, _recon_options(rest), output, overwrite, watcher)
             return open_stack(output)

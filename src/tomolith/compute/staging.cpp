@@ -29,6 +29,7 @@ void Staging::run(Shape bytes, Index threads, const std::function<void(Index, In
   std::atomic<Index> next = 0;
   const auto work = [&](Index number) {
     try {
+      const Interruptible scope(monitor);
       Lane* lane = direct ? nullptr : &lanes_[number];
       if (const Index needed = frames * bytes.frame_size(); lane != nullptr && lane->bytes < needed) {
         if (!lane->queue) lane->queue = backend_.fork();

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/confinement.hpp"
 
 namespace tomolith::io {
 namespace {
@@ -18,6 +19,7 @@ namespace {
 std::string cause_of(int error_number) { return lower_case(std::generic_category().message(error_number)); }
 
 int open_regular(const Path& path) {
+  require_allowed(path);
   // Without O_NONBLOCK, opening a pipe would wait for its writer.
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) fail_reading(path, errno);
@@ -33,6 +35,7 @@ int open_regular(const Path& path) {
 File::File(const Path& path) : File(open_regular(path), path) {}
 
 File File::create(const Path& path, const Path& name) {
+  require_allowed(path);
   const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor < 0) fail_writing(name, errno);
   return {descriptor, name};

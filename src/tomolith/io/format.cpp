@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/confinement.hpp"
 #include "tomolith/io/samples.hpp"
 #include "tomolith/io/series.hpp"
 #include "tomolith/io/tiff.hpp"
@@ -86,6 +87,7 @@ bool holds_flats(const std::filesystem::path& path) {
 std::unique_ptr<Writer> create_stack(const std::filesystem::path& path, const StackInfo& info,
                                      const WriterOptions& options) {
   if (path.empty()) throw InputError("the output needs a name");
+  io::require_allowed(path);
   if (!io::is_possible(info.shape, info.type)) {
     throw InputError(fmt::format("cannot write {} with the shape {}", path.string(), to_string(info.shape)));
   }

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/confinement.hpp"
 
 namespace tomolith::io {
 namespace hdf5 {
@@ -37,6 +38,16 @@ std::string link_target(Id file, const std::string& name) {
     return fmt::format("{} in {}", object, other_file);
   }
   return value.data();
+}
+
+bool is_external_link(Id file, const std::string& name) {
+  H5L_info_t link{};
+  return H5Lget_info(file, name.c_str(), &link, H5P_DEFAULT) >= 0 && link.type == H5L_TYPE_EXTERNAL;
+}
+
+bool lies_elsewhere(Id dataset) {
+  const Handle creation(H5Dget_create_plist(dataset));
+  return H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) != 0;
 }
 
 Index count_of(const Handle& space) {
@@ -83,6 +94,8 @@ Path file_of(Id object) {
 }
 
 Handle open_for_reading(const Path& path) {
+  require_allowed(path);
+  if (is_confined() && H5Lis_registered(H5L_TYPE_EXTERNAL) > 0) H5Lunregister(H5L_TYPE_EXTERNAL);
   Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
   if (file.valid()) return file;
   const std::string reason = last_error();
@@ -97,8 +110,11 @@ bool has_link(Id file, const std::string& name) { return H5Lexists(file, name.c_
 
 Handle open_dataset(Id file, const std::string& name) {
   Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
+  const std::string reason = dataset.valid() ? "" : last_error();
+  if (is_confined() && (dataset.valid() ? lies_elsewhere(dataset) : is_external_link(file, name)))
+    throw FileError(fmt::format("{} in {} leads to other files, which the daemon does not follow", name,
+                                file_of(file).string()));
   if (dataset.valid()) return dataset;
-  const std::string reason = last_error();
   const std::string target = link_target(file, name);
   if (reason.find("bad version") != std::string::npos) {
     throw FileError(fmt::format(

@@ -9,6 +9,7 @@
 #include <random>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/confinement.hpp"
 #include "tomolith/io/samples.hpp"
 
 namespace tomolith::io {
@@ -63,6 +64,7 @@ void fail_existing(const Path& target) {
 }
 
 void require_vacant(const Path& target, bool overwrite) {
+  require_allowed(target);
   std::error_code failure;
   if (!fs::exists(fs::symlink_status(target, failure))) {
     if (failure == std::errc::filename_too_long) fail_writing(target, ENAMETOOLONG);
@@ -87,6 +89,7 @@ bool move_into_place(const Path& from, const Path& target, bool overwrite) {
 
 Temporary::Temporary(const Path& folder, const Path& target, Index bytes) {
   const Path place = fs::absolute(folder.empty() ? "." : folder);
+  require_allowed(place);
   std::error_code failure;
   if (!fs::is_directory(place, failure)) {
     if (failure == std::errc::permission_denied) fail_writing(target, EACCES);

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/confinement.hpp"
 
 namespace tomolith::io {
 namespace {
@@ -89,7 +90,7 @@ std::vector<Path> list_matches(Path pattern) {
   glob(pattern.c_str(), GLOB_MARK | GLOB_TILDE, nullptr, &found);
   std::vector<Path> files(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
-  std::erase_if(files, [](const Path& file) { return !file.has_filename(); });
+  std::erase_if(files, [](const Path& file) { return !file.has_filename() || !is_allowed(file); });
   return files;
 }
 
@@ -248,6 +249,7 @@ void extend(Header& whole, const Reader& part) {
 }  // namespace
 
 Selection select_files(const Path& name, Role role, std::span<const Path> taken) {
+  require_allowed(name);
   std::error_code ignored;
   const fs::file_status status = fs::status(name, ignored);
   const bool pattern = !fs::exists(status) && name.string().find_first_of("*?[") != std::string::npos;

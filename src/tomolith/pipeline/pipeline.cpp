@@ -44,10 +44,9 @@ const TaskType& type_of(const Description::Node& node, const Catalogue& catalogu
                                Nearest(node.task, names).name));
 }
 
-Plugin configured(const Description::Node& node, const TaskType& type) {
-  Plugin plugin = type.make();
+void configure(const Description::Node& node, const Options& options) {
   std::vector<std::string> names;
-  for (const Option& option : plugin.options.all()) {
+  for (const Option& option : options.all()) {
     names.push_back(option.name);
     names.insert(names.end(), option.aliases.begin(), option.aliases.end());
   }
@@ -58,8 +57,13 @@ Plugin configured(const Description::Node& node, const TaskType& type) {
           fmt::format("there is no property '{}' ({})", name,
                       names.empty() ? "it has none" : "the nearest is " + Nearest(name, names).name));
     }
-    plugin.options.set(name, text);
+    options.set(name, text);
   }
+}
+
+Plugin configured(const Description::Node& node, const TaskType& type) {
+  Plugin plugin = type.make();
+  configure(node, plugin.options);
   return plugin;
 }
 
@@ -149,6 +153,10 @@ class Pipeline::Builder {
   std::vector<bool> is_sink_;
 };
 
+void set_properties(const Description::Node& node, const Options& options) {
+  about(node, [&] { configure(node, options); });
+}
+
 Pipeline::Pipeline(const Description& description, const Catalogue& catalogue) {
   check_names(description, catalogue);
   Builder(description, catalogue, nodes_);
@@ -164,6 +172,7 @@ Index Pipeline::choose_batch(const Device& device, Index budget, Index workers) 
     if (stage.best_batch) wanted = std::max(wanted, stage.best_batch(device));
   }
   wanted = std::max(wanted, (device.kind() == DeviceKind::cpu ? cpu_batch_bytes : gpu_batch_bytes) / largest);
+  if (std::ranges::any_of(nodes_, [](const Node& node) { return node.stage.is_urgent; })) wanted = 1;
   // Several workers need enough batches to share, and each has some waiting.
   wanted = std::min({wanted, largest_batch, divide_up(longest, workers > 1 ? 8 * workers : 1)});
   const double copies = Graph::items_in_flight + 1 + (workers > 1 ? 5.0 * static_cast<double>(workers) : 0);

@@ -35,6 +35,9 @@ class Pipeline {
   std::vector<Node> nodes_;
 };
 
+/// Sets the node's properties. Throws, with its place, for one that is unknown or out of range.
+void set_properties(const Description::Node& node, const Options& options);
+
 /// Writes the tasks' spans of work in Chrome's trace format.
 void write_trace(const std::filesystem::path& path, const std::vector<Timing>& timings, bool overwrite);
 

@@ -40,6 +40,8 @@ struct Stage {
   std::function<void()> commit;
   /// The batch that it is fastest with, if that is more than the usual.
   std::function<Index(const Device&)> best_batch;
+  /// Its results are awaited, so items must not wait for a batch to fill.
+  bool is_urgent = false;
   /// The device memory that it needs besides its batches.
   std::function<Index(const Device&, Index batch)> memory;
 };

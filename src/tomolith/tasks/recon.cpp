@@ -156,13 +156,17 @@ ReconReport run_recon(const ReconPlan& plan, std::span<const Device> devices, Wr
   return report;
 }
 
+void require_writable(const OutputOptions& output) {
+  if (!std::filesystem::is_directory(output.path))
+    create_stack(output.path, {{1, 1, 1}}, {.overwrite = output.overwrite});
+}
+
 ReconReport reconstruct(const Scan& scan, const ReconOptions& options, const OutputOptions& output,
                         Monitor& monitor) {
   const Stopwatch clock;
   const std::shared_future<std::vector<Device>> devices = options.resources.open_all();
   // Aligning takes long, so what would refuse the output comes first.
-  if (options.align && !std::filesystem::is_directory(output.path))
-    create_stack(output.path, {{1, 1, 1}}, {.overwrite = output.overwrite});
+  if (options.align) require_writable(output);
   PartMonitor planning(monitor, 0, options.align ? 0.7 : 0);
   PartMonitor running(monitor, options.align ? 0.7 : 0, 1);
   const ReconPlan plan(Sinograms(scan, options.invert, monitor), options, planning);

@@ -21,6 +21,9 @@ inline ReconReport run_recon(const ReconPlan& plan, const Device& device, Writer
   return run_recon(plan, {&device, 1}, writer, monitor);
 }
 
+/// Throws what creating a volume there would, as far as that can be known without its shape.
+void require_writable(const OutputOptions& output);
+
 /// From a scan to a volume on disk.
 ReconReport reconstruct(const Scan& scan, const ReconOptions& options, const OutputOptions& output,
                         Monitor& monitor = Monitor::silent());

@@ -6,7 +6,7 @@
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/output.hpp"
-#include "tomolith/tasks/catalogue/catalogue.hpp"
+#include "tomolith/tasks/catalogue/files.hpp"
 
 namespace tomolith {
 namespace {
@@ -45,7 +45,11 @@ void RunOptions::declare(Options& options) {
 Report run_pipeline(const Description& description, const RunOptions& options, bool overwrite,
                     const Catalogue& more, Monitor& monitor) {
   if (!options.trace.empty()) const io::Output trial(options.trace, 0, overwrite);
-  const auto setting = std::make_shared<catalogue::Context>(validated(options).resources, overwrite, monitor);
+  const ResourceOptions resources = validated(options).resources;
+  const auto kept = [&] { return options.devices; };
+  const auto setting = std::make_shared<catalogue::Context>(
+      catalogue::Files{overwrite, monitor}, resources,
+      options.devices.empty() ? resources.open_all() : std::async(std::launch::deferred, kept).share());
   setting->note_output(options.trace);
   Catalogue all = catalogue_for(setting);
   for (const TaskType& type : more) {
@@ -66,6 +70,12 @@ Report run_pipeline(const Description& description, const RunOptions& options, b
 
 Catalogue standard_tasks() { return catalogue_for(nullptr); }
 
+Description::Properties changed_properties(ReconOptions options) {
+  Description::Properties properties;
+  add_changed(std::move(options), properties);
+  return properties;
+}
+
 Description recon_pipeline(const std::filesystem::path& scan, ScanOptions input, ReconOptions options,
                            const std::filesystem::path& output) {
   Description::Properties properties{{"path", scan.string()}};
@@ -80,11 +90,10 @@ Description recon_pipeline(const std::filesystem::path& scan, ScanOptions input,
 }
 
 TaskType feed_task(std::string name, std::shared_ptr<const Reader> stack) {
-  return task_type({{std::move(name)}, "The caller's frames", 0}, [stack = std::move(stack)](
-                                                                      NoProperties, std::span<const Items>) {
-    const Shape shape = stack->info().shape;
-    return catalogue::reading(stack, {Range{0, shape.z}.indices(), {0, shape.y}, {0, shape.x}});
-  });
+  return task_type({{std::move(name)}, "The caller's frames", 0},
+                   [stack = std::move(stack)](NoProperties, std::span<const Items>) {
+                     return catalogue::reading(catalogue::Chosen::all_of(stack));
+                   });
 }
 
 TaskType drain_task(std::string name, std::function<std::shared_ptr<Writer>(const Items&)> open) {

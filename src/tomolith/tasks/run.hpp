@@ -9,6 +9,8 @@ namespace tomolith {
 struct RunOptions {
   std::string trace;
   ResourceOptions resources;
+  std::vector<Device>
+      devices;  ///< For a caller that keeps those of `resources` open. It is no declared option.
 
   void declare(Options& options);
 };
@@ -19,6 +21,9 @@ Report run_pipeline(const Description& description, const RunOptions& options, b
 
 /// For listing them. They cannot be prepared.
 Catalogue standard_tasks();
+
+/// The options that differ from their defaults, without the resources.
+Description::Properties changed_properties(ReconOptions options);
 
 /// The pipeline that does what `reconstruct` does with these.
 Description recon_pipeline(const std::filesystem::path& scan, ScanOptions input, ReconOptions options,

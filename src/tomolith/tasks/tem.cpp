@@ -10,6 +10,7 @@
 #include "tomolith/correct/dose.hpp"
 #include "tomolith/correct/flat_field.hpp"
 #include "tomolith/tasks/placement.hpp"
+#include "tomolith/tasks/stored_stack.hpp"
 
 namespace tomolith {
 namespace {
@@ -64,26 +65,6 @@ std::vector<double> total_doses(const Metadata& metadata, Dose dose) {
                          [&](Index place) { return static_cast<double>(place + 1) * *dose.per_view; });
   return totals;
 }
-
-class StoredStack final : public Reader {
- public:
-  StoredStack(Shape shape, std::shared_ptr<Store> store) : info_{shape}, store_(std::move(store)) {}
-
-  const StackInfo& info() const override { return info_; }
-  std::string description() const override { return "views weighted by dose"; }
-  void read(std::span<const Index> frames, Range rows, Range columns, std::byte* out) const override {
-    constexpr Index size = sizeof(float);
-    for (const Index frame : frames) {
-      for (Index row = rows.begin; row < rows.end; ++row, out += columns.size() * size)
-        store_->read(((frame * info_.shape.y + row) * info_.shape.x + columns.begin) * size,
-                     columns.size() * size, out);
-    }
-  }
-
- private:
-  StackInfo info_;
-  std::shared_ptr<Store> store_;
-};
 
 }  // namespace
 
@@ -145,7 +126,7 @@ std::shared_ptr<const Reader> weigh_by_dose(const Scan& scan, Dose dose, const R
   }
   monitor.note(fmt::format("views weighted by doses up to {:.4g} electrons per square Angstrom",
                            std::ranges::max(doses)));
-  return std::make_shared<StoredStack>(shape, store);
+  return stored_stack({shape}, store);
 }
 
 }  // namespace tomolith

@@ -9,12 +9,12 @@
 
 namespace tomolith::catalogue {
 
-void Context::note_input(const std::filesystem::path& path) {
+void Files::note_input(const std::filesystem::path& path) {
   io::require_distinct({path}, outputs);
   inputs.push_back(path);
 }
 
-void Context::note_output(const std::filesystem::path& path) {
+void Files::note_output(const std::filesystem::path& path) {
   outputs.push_back(path);
   io::require_distinct(inputs, outputs);
 }

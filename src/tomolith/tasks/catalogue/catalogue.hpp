@@ -8,25 +8,23 @@
 
 namespace tomolith::catalogue {
 
-/// What the tasks of one run share.
-struct Context {
-  Context(const ResourceOptions& its_resources, bool may_overwrite, Monitor& its_monitor)
-      : resources(its_resources),
-        overwrite(may_overwrite),
-        monitor(its_monitor),
-        devices(its_resources.open_all()) {}
-
+/// The files of one run.
+struct Files {
   /// These throw if a file would be written twice, or read and written.
   void note_input(const std::filesystem::path& path);
   void note_output(const std::filesystem::path& path);
 
-  ResourceOptions resources;
   bool overwrite;
   Monitor& monitor;
-  std::shared_future<std::vector<Device>> devices;
   std::vector<std::filesystem::path> inputs;
   std::vector<std::filesystem::path> outputs;
   Shape written;  ///< By the last task that writes.
+};
+
+/// What the tasks of one run share.
+struct Context : Files {
+  ResourceOptions resources;
+  std::shared_future<std::vector<Device>> devices;
 };
 
 using Setting = std::shared_ptr<Context>;
@@ -39,9 +37,6 @@ void add_grouping_tasks(Catalogue& all, const Setting& setting);
 void add_fourier_tasks(Catalogue& all, const Setting& setting);
 void add_tomography_tasks(Catalogue& all, const Setting& setting);
 void add_image_tasks(Catalogue& all, const Setting& setting);
-
-Stage reading(const std::shared_ptr<const Reader>& stack, Region region);
-Stage writing(const std::shared_ptr<Writer>& writer, const Items& items);
 
 /// The shape of the first input's items. Throws for complex ones, and with `images_only` for volumes.
 Shape real_shape(Inputs in, bool images_only = false);

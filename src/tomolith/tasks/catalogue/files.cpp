@@ -1,3 +1,5 @@
+#include "tomolith/tasks/catalogue/files.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -5,70 +7,9 @@
 #include "tomolith/compute/elementwise.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/numbered_files.hpp"
-#include "tomolith/tasks/catalogue/catalogue.hpp"
 
 namespace tomolith::catalogue {
 namespace {
-
-struct Read {
-  std::string path;
-  Index start = 0;
-  std::optional<Index> number;
-  Index step = 1;
-  Index y = 0;
-  std::optional<Index> height;
-
-  void declare(Options& options) {
-    options.add("path", path, codec::text("FILES"), "A file, folder or pattern, or FILE.h5:/dataset");
-    options.add("start", start, count_codec(0), "The first frame").aliases = {"image-start"};
-    options.add("number", number, count_codec(), "The most frames (default: all)");
-    options.add("step", step, count_codec(), "Take every so many frames").aliases = {"image-step"};
-    options.add("y", y, count_codec(0), "The first row");
-    options.add("height", height, count_codec(), "The rows (default: the rest)");
-  }
-
-  Stage prepare(Context& context) const {
-    if (path.empty()) throw InputError("it needs a path");
-    const std::size_t colon = std::filesystem::exists(path) ? std::string::npos : path.rfind(":/");
-    context.note_input(path.substr(0, colon));
-    const auto stack =
-        open_stack(path.substr(0, colon), colon == std::string::npos ? "" : path.substr(colon + 1));
-    for (const std::string& note : stack->notes()) context.monitor.note(note);
-    const Shape shape = stack->info().shape;
-    std::vector<Index> frames = Range{start, shape.z, step}.within(shape.z, "frames").indices();
-    frames.resize(std::min(std::ssize(frames), number.value_or(shape.z)));
-    Stage stage = reading(
-        stack, {frames, Range{y, height ? y + *height : shape.y}.within(shape.y, "rows"), {0, shape.x}});
-    if (stage.out.batch(stage.out.count) == shape) stage.out.metadata = stack->info().metadata;
-    return stage;
-  }
-};
-
-struct Write {
-  std::string filename;
-  Index first = 0;
-  Index step = 1;
-
-  void declare(Options& options) {
-    options.add("filename", filename, codec::text("FILE"),
-                "A stack, a folder, or a name with a counter such as out-%04i.tif");
-    options.add("counter-start", first, count_codec(0), "The first file's number");
-    options.add("counter-step", step, count_codec(), "From one file's number to the next");
-  }
-
-  Stage prepare(Context& context, const Items& items) const {
-    if (filename.empty()) throw InputError("it needs a filename");
-    const io::CountedName name(filename);
-    context.note_output(name.at(first));
-    const StackInfo info{context.written = items.batch(items.count), DataType::float32, items.metadata};
-    WriterOptions settings =
-        first == 0 && step == 1 ? items.numbering : WriterOptions{.first_number = first, .number_step = step};
-    settings.overwrite = context.overwrite;
-    return writing(name.counts() ? io::create_numbered(name, info, {context.overwrite, first, step})
-                                 : create_stack(name.at(0), info, settings),
-                   items);
-  }
-};
 
 struct Dummy {
   Shape shape{1, 1, 1};
@@ -95,10 +36,54 @@ struct Dummy {
 
 }  // namespace
 
-Stage reading(const std::shared_ptr<const Reader>& stack, Region region) {
-  const Index count = std::ssize(region.frames);
-  return {.out = {{1, region.rows.size(), region.columns.size()}, count},
-          .task = [stack, count, region = std::move(region)](Ports& ports, Index batch) {
+void Read::declare(Options& options) {
+  options.add("path", path, codec::text("FILES"), "A file, folder or pattern, or FILE.h5:/dataset");
+  options.add("start", start, count_codec(0), "The first frame").aliases = {"image-start"};
+  options.add("number", number, count_codec(), "The most frames (default: all)");
+  options.add("step", step, count_codec(), "Take every so many frames").aliases = {"image-step"};
+  options.add("y", y, count_codec(0), "The first row");
+  options.add("height", height, count_codec(), "The rows (default: the rest)");
+}
+
+Chosen Read::open(Files& files) const {
+  if (path.empty()) throw InputError("it needs a path");
+  std::error_code missing;
+  const std::size_t colon = std::filesystem::exists(path, missing) ? std::string::npos : path.rfind(":/");
+  files.note_input(path.substr(0, colon));
+  const auto stack =
+      open_stack(path.substr(0, colon), colon == std::string::npos ? "" : path.substr(colon + 1));
+  for (const std::string& note : stack->notes()) files.monitor.note(note);
+  const Shape shape = stack->info().shape;
+  std::vector<Index> frames = Range{start, shape.z, step}.within(shape.z, "frames").indices();
+  frames.resize(std::min(std::ssize(frames), number.value_or(shape.z)));
+  return {stack, {frames, Range{y, height ? y + *height : shape.y}.within(shape.y, "rows"), {0, shape.x}}};
+}
+
+void Write::declare(Options& options) {
+  options.add("filename", filename, codec::text("FILE"),
+              "A stack, a folder, or a name with a counter such as out-%04i.tif");
+  options.add("counter-start", first, count_codec(0), "The first file's number");
+  options.add("counter-step", step, count_codec(), "From one file's number to the next");
+}
+
+std::shared_ptr<Writer> Write::create(Files& files, const Items& items) const {
+  if (filename.empty()) throw InputError("it needs a filename");
+  const io::CountedName name(filename);
+  files.note_output(name.at(first));
+  const StackInfo info{files.written = items.batch(items.count), DataType::float32, items.metadata};
+  WriterOptions settings =
+      first == 0 && step == 1 ? items.numbering : WriterOptions{.first_number = first, .number_step = step};
+  settings.overwrite = files.overwrite;
+  return name.counts() ? io::create_numbered(name, info, {files.overwrite, first, step})
+                       : create_stack(name.at(0), info, settings);
+}
+
+Stage reading(const Chosen& chosen) {
+  const Shape shape = chosen.shape();
+  const Index count = shape.z;
+  const StackInfo& info = chosen.stack->info();
+  return {.out = {{1, shape.y, shape.x}, count, false, shape == info.shape ? info.metadata : Metadata{}},
+          .task = [stack = chosen.stack, count, region = chosen.region](Ports& ports, Index batch) {
             read_task(stack, DataType::float32, divide_up(count, batch), [&](Index i) {
               const auto first = region.frames.begin() + i * batch;
               return Region{{first, first + std::min(batch, count - i * batch)}, region.rows, region.columns};
@@ -113,13 +98,14 @@ Stage writing(const std::shared_ptr<Writer>& writer, const Items& items) {
 }
 
 void add_file_tasks(Catalogue& all, const Setting& setting) {
-  all.push_back(task_type<Read>({{"read"}, "The frames of any stack", 0},
-                                [setting](const Read& read, Inputs) { return read.prepare(*setting); }));
+  all.push_back(
+      task_type<Read>({{"read"}, "The frames of any stack", 0},
+                      [setting](const Read& read, Inputs) { return reading(read.open(*setting)); }));
   all.push_back(task_type<Dummy>({{"dummy-data"}, "Constant items", 0},
                                  [](const Dummy& dummy, Inputs) { return dummy.prepare(); }));
-  all.push_back(
-      task_type<Write>({{"write"}, "All frames, as float32", 1, false},
-                       [setting](const Write& write, Inputs in) { return write.prepare(*setting, in[0]); }));
+  all.push_back(task_type<Write>(
+      {{"write"}, "All frames, as float32", 1, false},
+      [setting](const Write& write, Inputs in) { return writing(write.create(*setting, in[0]), in[0]); }));
   all.push_back(task_type({{"null"}, "Discards its input", 1, false}, [](NoProperties, Inputs) {
     return Stage{.task = [](Ports& ports, Index) {
       while (ports.pull() != nullptr) {

@@ -2,14 +2,15 @@
 
 #include <fmt/format.h>
 
-#include <condition_variable>
 #include <map>
-#include <mutex>
 #include <numbers>
 
+#include "tomolith/compute/elementwise.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/tasks/catalogue/catalogue.hpp"
 #include "tomolith/tasks/catalogue/frames.hpp"
+#include "tomolith/tasks/orbit.hpp"
+#include "tomolith/tasks/ordered_writer.hpp"
 #include "tomolith/tasks/placement.hpp"
 #include "tomolith/tasks/recon.hpp"
 #include "tomolith/tomo/footprint.hpp"
@@ -194,32 +195,62 @@ struct Solve : Rays {
   }
 };
 
-/// Hands frames to a stream in order. Threads that come early wait for their turn.
-class StreamWriter final : public Writer {
- public:
-  StreamWriter(Ports& ports, const Items& items, Index batch)
-      : ports_(ports), batcher_(ports, items, batch), frame_size_(items.shape.size()) {}
+struct Live : FilterOptions {
+  std::vector<Range> rows;
+  OrbitOptions orbit;
+  std::optional<Index> every;
 
-  void write(Index first, Index count, const std::byte* samples) override {
-    std::unique_lock lock(mutex_);
-    // The thread before may have failed.
-    while (!turn_.wait_for(lock, std::chrono::milliseconds(50), [&] { return next_ == first; }))
-      ports_.monitor().check();
-    batcher_.put(count, [&](Index done, const View<float>& part) {
-      upload(reinterpret_cast<const float*>(samples) + done * frame_size_, part);
-    });
-    next_ += count;
-    turn_.notify_all();
+  void declare(Options& options) {
+    options.add("rows", rows, codec::ranges(), "The detector rows to reconstruct (default: the middle one)");
+    options.add("every", every, count_codec(),
+                "The projections from one result to the next (default: a twentieth of them)");
+    orbit.declare(options);
+    FilterOptions::declare(options);
   }
-  void commit() override {}
 
- private:
-  Ports& ports_;
-  Batcher batcher_;
-  Index frame_size_;
-  std::mutex mutex_;
-  std::condition_variable turn_;
-  Index next_ = 0;
+  // Views that are still to come are 0, and the result is scaled up to make up for them.
+  Stage prepare(Inputs in) const {
+    const Shape frame = real_shape(in, true);
+    std::vector<Index> chosen;
+    for (const Range& range : rows) {
+      std::ranges::copy(range.within(frame.y, "rows").indices(), std::back_inserter(chosen));
+      if (std::ssize(chosen) > frame.y)
+        throw InputError(fmt::format("rows lists more than the {} that there are", frame.y));
+    }
+    if (chosen.empty()) chosen = {frame.y / 2};
+    OrbitOptions views = orbit;
+    if (views.angles.empty()) views.views = views.views.value_or(std::min(in[0].count, Geometry::most_views));
+    const Geometry geometry =
+        Geometry::parallel(views.list_angles(frame.x), {std::ssize(chosen), frame.x, 1, orbit.center});
+    const Shape shape = geometry.projection_shape();
+    if (shape.z != in[0].count)
+      throw InputError(fmt::format("there are {} angles, but {} projections", shape.z, in[0].count));
+    const Index step = every.value_or(divide_up(shape.z, 20));
+    const FbpOptions options{static_cast<const FilterOptions&>(*this)};
+    return {.out = {geometry.volume().shape, divide_up(shape.z, step)},
+            .task =
+                [=](Ports& ports, Index) {
+                  const Array<float> sinograms(ports.device(), shape);
+                  const Fbp fbp(ports.device(), geometry, options);
+                  fill(sinograms, 0);
+                  for (Index seen = 1; const Slab* slab = ports.pull(); ++seen) {
+                    for (Index k = 0; k < shape.y; ++k)
+                      copy_box(slab->floats(), {0, chosen[k], 0}, sinograms, {seen - 1, k, 0},
+                               {1, 1, shape.x});
+                    if (seen % step != 0 && seen < shape.z) continue;
+                    Slab slices(ports.device(), geometry.volume().shape);
+                    fbp.run(sinograms, slices.floats());
+                    combine<float>(slices.floats(), static_cast<double>(shape.z) / static_cast<double>(seen),
+                                   slices.floats(), 0, slices.floats());
+                    ports.push(std::move(slices));
+                  }
+                },
+            .is_urgent = true,
+            .memory =
+                [=](const Device& device, Index) {
+                  return Fbp::memory(device, geometry, options) + shape.size() * Index{sizeof(float)};
+                }};
+  }
 };
 
 struct Recon {
@@ -248,7 +279,12 @@ struct Recon {
     return {.out = out,
             .task =
                 [=](Ports& ports, Index batch) {
-                  StreamWriter writer(ports, out, batch);
+                  Batcher batcher(ports, out, batch);
+                  OrderedWriter writer(ports.monitor(), [&](Index, Index count, const std::byte* samples) {
+                    batcher.put(count, [&](Index done, const View<float>& part) {
+                      upload(reinterpret_cast<const float*>(samples) + done * out.shape.size(), part);
+                    });
+                  });
                   const std::vector<Device>& all = setting->devices.get();
                   const auto summary = run_recon(*plan,
                                                  all.size() > 1 ? plan->options.resources.open_all().get()
@@ -266,6 +302,8 @@ struct Recon {
 void add_tomography_tasks(Catalogue& all, const Setting& setting) {
   all.push_back(task_type<Recon>({{"recon"}, "The slices of a scan, with the options of the command", 0},
                                  [setting](const Recon& recon, Inputs) { return recon.prepare(setting); }));
+  all.push_back(task_type<Live>(
+      {{"live-slices"}, "Some slices of the projections so far, again and again as more arrive"}));
   all.push_back(task_type<Backproject>({{"backproject"}, "A slice from each filtered sinogram"}));
   all.push_back(task_type<Forwardproject>({{"forwardproject"}, "A sinogram from each slice"}));
   all.push_back(task_type<Filtered>(
