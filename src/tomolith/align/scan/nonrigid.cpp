@@ -18,6 +18,7 @@ namespace {
 // In pixels of the level.
 constexpr Index cell = 10;
 constexpr Index patch = 15;
+constexpr Index reach = patch / 2;
 constexpr double smoothing = 0.7;
 constexpr double farthest = 4;
 

@@ -78,12 +78,10 @@ void run_graph(Job& job, const RunOptions& options) {
   const Description description = Description::parse(job.request().text());
   const std::vector<std::string> outputs = request.at("outputs");
   Report report;
-  Index last_bytes = 0;
+
   for (Index run = 0; const auto openings = job.await_run(run); ++run) {
     if (openings->empty() && run > 0) throw InputError("a graph without inputs runs once");
-    // Buffers that are kept for one size would pile up as the sizes change.
-    const Index bytes = openings->empty() ? 0 : openings->front().bytes();
-    if (std::exchange(last_bytes, bytes) != bytes) std::ranges::for_each(options.devices, &Device::trim);
+
     Catalogue own;
     for (const Frames& opening : *openings) own.push_back(source_of(job, opening));
     for (const std::string& name : outputs)
