@@ -39,7 +39,7 @@ class Zip {
       stale_[k] = 0;
       return padded_[k].frames(0, items * depth);
     }
-    const View<const float> batch = ports_.pull(k)->floats().on(ports_.device());
+    View<const float> batch = ports_.pull(k)->floats().on(ports_.device());
     const bool ends_early =
         done_ + items >= input.count && input.count < std::ranges::max(inputs_, {}, &Items::count).count;
     if (!ends_early) return batch;

@@ -69,7 +69,7 @@ struct NoProperties {
 
 /// `prepare(fields, inputs)` returns the stage.
 template <class Fields = NoProperties, class Prepare>
-TaskType task_type(TaskType type, Prepare prepare) {
+TaskType task_type(TaskType type, const Prepare& prepare) {
   type.make = [prepare] {
     const auto fields = std::make_shared<Fields>();
     return Plugin{Options(fields.get()),

@@ -58,7 +58,10 @@ class RemoteJob::State {
       zmq_socket_monitor(socket.handle(), watched.c_str(),
                          refusals | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CLOSED);
       watchers_.emplace_back(context_, zmq::socket_type::pair).connect(watched);
+      socket.set(zmq::sockopt::affinity, std::uint64_t{1} << k);
       socket.connect(address_);
+      // The daemon gives a connection to its least busy thread, and counts it there only a moment later.
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
     Json head{{"type", "submit"},
               {"job", name_},

@@ -114,7 +114,7 @@ Sinograms prepared_views(const Sinograms& raw, const ReconOptions& options, Moni
     const Point whole = rest.aligned_shift(view);
     rest.set_aligned_shift(view++, {whole.x - shift, whole.y});
   }
-  const Sinograms views = raw.aligned_by(rest);
+  Sinograms views = raw.aligned_by(rest);
   if (!options.slab.dose) return views;
   return views.with_projections(weigh_by_dose(raw.scan(), *options.slab.dose, options.resources, monitor));
 }

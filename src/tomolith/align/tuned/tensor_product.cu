@@ -57,19 +57,18 @@ __device__ __forceinline__ void multiply_planes(const Planes& images, const Plan
     for (int k = 0; k < 4; ++k)
       load_matrices(a[k / 2][k % 2],
                     &images[k % 2][first_image + 16 * i + lane % 16][k / 2 * 8 + lane / 16 * 4]);
+    // Tensor cores round their sums towards zero, so these start afresh. Neighbouring products are
+    // independent.
+    float parts[4][4] = {};
 #pragma unroll
-    for (int j = 0; j < 4; ++j) {
-      // Tensor cores round their sums towards zero, so each starts afresh.
-      float part[4] = {};
+    for (int term = 0; term < 6; ++term) {
+      const int step = term % 2;
 #pragma unroll
-      for (int step = 0; step < 2; ++step) {
-        add_product(part, a[step][1], b[j][0] + 2 * step);
-        add_product(part, a[step][0], b[j][1] + 2 * step);
-        add_product(part, a[step][0], b[j][0] + 2 * step);
-      }
-#pragma unroll
-      for (int k = 0; k < 4; ++k) sums[i][j][k] += part[k];
+      for (int j = 0; j < 4; ++j)
+        add_product(parts[j], a[step][term / 2 == 0], b[j][term / 2 == 1] + 2 * step);
     }
+#pragma unroll
+    for (int k = 0; k < 16; ++k) sums[i][k / 4][k % 4] += parts[k / 4][k % 4];
   }
 }
 

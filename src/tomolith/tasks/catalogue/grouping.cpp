@@ -51,11 +51,11 @@ Stage folded(const Items& in, int fold, double factor = 1, Index copies = 1) {
 /// Holds all frames of `in`, on the device if they take a quarter of its budget at most. Then calls
 /// `use(ports, batch, frames)`.
 template <class Use>
-Stage holding(const Items& in, Items out, const Setting& setting, Use use) {
+Stage holding(const Items& in, const Items& out, const Setting& setting, Use use) {
   const Shape whole = in.batch(in.count);
   const Index bytes = in.count * in.bytes();
   const auto stays = [=](const Device& device) { return bytes <= setting->resources.budget(device) / 4; };
-  return {.out = std::move(out),
+  return {.out = out,
           .task =
               [=](Ports& ports, Index batch) {
                 const Device& device = ports.device();
