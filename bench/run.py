@@ -171,6 +171,7 @@ def main() -> None:
         else:
             rows.append(time_library(case, device, arguments.precision))
         print(line(rows[-1]), flush=True)
+    arguments.json.parent.mkdir(parents=True, exist_ok=True)
     arguments.json.write_text(json.dumps([asdict(row) for row in rows], indent=1))
 
 
