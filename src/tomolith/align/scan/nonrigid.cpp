@@ -65,7 +65,7 @@ std::vector<std::vector<Pin>> match_corners(const View<float>& predicted, const 
     const Shape place = places[k++];
     const auto& [x, y, angle] = match.motion;
     if (match.score < least_score || match.uncertainty > 1 || std::hypot(x, y) > farthest) continue;
-    const Point source{static_cast<double>(place.x + patch / 2), static_cast<double>(place.y + patch / 2)};
+    const Point source{static_cast<double>(place.x + reach), static_cast<double>(place.y + reach)};
     pins[place.z].push_back({source, {source.x + x, source.y + y}, match.score * match.score});
   }
   return pins;
