@@ -42,8 +42,7 @@ std::vector<std::vector<Pin>> match_corners(const View<float>& predicted, const 
   if (choice.threshold == 0) return pins;
   std::vector<Shape> places;
   for (Index frame = 0; const std::vector<Corner>& corners : susan(measured, choice).to_host()) {
-    for (const Corner& corner : corners)
-      places.push_back({frame, corner.y - patch / 2, corner.x - patch / 2});
+    for (const Corner& corner : corners) places.push_back({frame, corner.y - reach, corner.x - reach});
     ++frame;
   }
   if (places.empty()) return pins;
