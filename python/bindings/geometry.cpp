@@ -1,7 +1,5 @@
 #include "tomolith/tomo/geometry.hpp"
 
-#include <cstring>
-
 #include "bridge.hpp"
 #include "tomolith/tomo/entries.hpp"
 #include "tomolith/tomo/phantom.hpp"
@@ -12,7 +10,6 @@ namespace {
 
 using Point = std::tuple<double, double, double>;  // (z, y, x), as shapes are.
 using Vectors = nb::ndarray<const double, nb::shape<-1, 12>, nb::c_contig, nb::device::cpu>;
-static_assert(sizeof(Pose) == 12 * sizeof(double));
 
 Vec3 to_vec(const Point& point) { return {std::get<2>(point), std::get<1>(point), std::get<0>(point)}; }
 Point to_point(Vec3 vector) { return {vector.z, vector.y, vector.x}; }
@@ -20,14 +17,20 @@ Range to_range(const Triple& range) { return {std::get<0>(range), std::get<1>(ra
 
 Geometry from_vectors(const Vectors& vectors, Index rows, Index columns) {
   std::vector<Pose> views(vectors.shape(0));
-  std::memcpy(static_cast<void*>(views.data()), vectors.data(), vectors.nbytes());
+  for (std::size_t view = 0; view < views.size(); ++view) {
+    const auto at = [&](int k) { return Vec3{vectors(view, k), vectors(view, k + 1), vectors(view, k + 2)}; };
+    views[view] = {at(0), at(3), at(6), at(9)};
+  }
   const Geometry rays(Grid::centered({1, 1, 1}), rows, columns, std::move(views));
   return rays.with_volume(rays.default_volume());
 }
 
 auto vectors_of(const Geometry& geometry) {
-  std::vector<double> numbers(geometry.views().size() * 12);
-  std::memcpy(numbers.data(), geometry.views().data(), numbers.size() * sizeof(double));
+  std::vector<double> numbers;
+  for (const Pose& pose : geometry.views()) {
+    for (const Vec3 vector : {pose.source.value_or(pose.ray), pose.detector, pose.column, pose.row})
+      numbers.insert(numbers.end(), {vector.x, vector.y, vector.z});
+  }
   return to_numpy(std::move(numbers));
 }
 

@@ -16,6 +16,28 @@ using Json = nlohmann::json;
 /// JSON has no NaN, and stores null for it.
 double number(const Json& value) { return value.is_null() ? NAN : value.get<double>(); }
 
+/// "source_axis_distance_mm"
+std::string key_of(std::string name, char unit) {
+  std::ranges::replace(name, '-', '_');
+  return name + (unit == 'l' ? "_mm" : unit == 'a' ? "_rad" : "");
+}
+
+/// The ray, the first pixel, the two steps and, in cone beam, the source.
+Pose pose_of(const Json& numbers) {
+  const auto at = [&](int k) {
+    return Vec3{number(numbers.at(k)), number(numbers.at(k + 1)), number(numbers.at(k + 2))};
+  };
+  return {at(0), at(3), at(6), at(9), numbers.size() > 12 ? std::optional(at(12)) : std::nullopt};
+}
+
+Json numbers_of(const Pose& pose) {
+  std::vector<Vec3> vectors{pose.ray, pose.detector, pose.column, pose.row};
+  if (pose.source) vectors.push_back(*pose.source);
+  std::vector<double> numbers;
+  for (const Vec3 vector : vectors) numbers.insert(numbers.end(), {vector.x, vector.y, vector.z});
+  return numbers;
+}
+
 Metadata parse(const Path& name, const Json& record) {
   require_known_version(name, record.at("format").get<double>());
   Metadata metadata;
@@ -26,14 +48,23 @@ Metadata parse(const Path& name, const Json& record) {
   if (record.contains("pixel_size_mm")) metadata.pixel_size = number(record["pixel_size_mm"]);
   if (record.contains("center")) metadata.center = number(record["center"]);
   if (record.contains("values")) metadata.values = values_codec().parse(record["values"].get<std::string>());
-  if (record.contains("angles_rad")) {
-    for (const Json& angle : record["angles_rad"]) metadata.angles.push_back(number(angle));
-  }
+  const auto list = [&](const char* key, auto& entries, auto read) {
+    if (!record.contains(key)) return;
+    for (const Json& entry : record[key]) entries.push_back(read(entry));
+  };
+  list("angles_rad", metadata.angles, number);
+  list("prior_doses", metadata.prior_doses, number);
+  list("column_shifts", metadata.column_shifts, number);
+  list("row_shifts", metadata.row_shifts, number);
+  list("poses", metadata.poses, pose_of);
+  each_setup_field(
+      [&](const char* field, char unit, std::optional<double>& value) {
+        if (const std::string key = key_of(field, unit); record.contains(key)) value = number(record[key]);
+      },
+      metadata.setup);
+  if (record.contains("white_level")) metadata.white_level = number(record["white_level"]);
   if (record.contains("axis_angle_rad")) metadata.axis_angle = number(record["axis_angle_rad"]);
   if (record.contains("acquisition_order")) record["acquisition_order"].get_to(metadata.acquisition_order);
-  if (record.contains("prior_doses")) {
-    for (const Json& dose : record["prior_doses"]) metadata.prior_doses.push_back(number(dose));
-  }
   if (record.contains("settings")) record["settings"].get_to(metadata.settings);
   drop_placeholders(metadata);
   return metadata;
@@ -59,6 +90,15 @@ std::string to_record(const Metadata& metadata) {
   if (metadata.axis_angle) record["axis_angle_rad"] = *metadata.axis_angle;
   if (!metadata.acquisition_order.empty()) record["acquisition_order"] = metadata.acquisition_order;
   if (!metadata.prior_doses.empty()) record["prior_doses"] = metadata.prior_doses;
+  if (!metadata.column_shifts.empty()) record["column_shifts"] = metadata.column_shifts;
+  if (!metadata.row_shifts.empty()) record["row_shifts"] = metadata.row_shifts;
+  for (const Pose& pose : metadata.poses) record["poses"].push_back(numbers_of(pose));
+  each_setup_field(
+      [&](const char* field, char unit, std::optional<double> value) {
+        if (value) record[key_of(field, unit)] = *value;
+      },
+      metadata.setup);
+  if (metadata.white_level) record["white_level"] = *metadata.white_level;
   if (!metadata.settings.empty()) record["settings"] = metadata.settings;
   // Readers of ImageJ's description search it for "name=", so no setting may look like that.
   std::string text;
@@ -99,6 +139,7 @@ void drop_placeholders(Metadata& metadata) {
   if (metadata.voxel_size && !std::ranges::all_of(*metadata.voxel_size, is_length))
     metadata.voxel_size.reset();
   if (metadata.pixel_size && !is_length(*metadata.pixel_size)) metadata.pixel_size.reset();
+  if (metadata.white_level && !is_length(*metadata.white_level)) metadata.white_level.reset();
   if (metadata.center && !std::isfinite(*metadata.center)) metadata.center.reset();
   if (metadata.axis_angle && !std::isfinite(*metadata.axis_angle)) metadata.axis_angle.reset();
   if (!std::ranges::all_of(metadata.prior_doses, [&](double dose) { return dose == 0 || is_length(dose); }))

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tomolith/core/data_type.hpp"
+#include "tomolith/core/pose.hpp"
 #include "tomolith/core/range.hpp"
 #include "tomolith/core/values.hpp"
 
@@ -29,6 +30,18 @@ struct Metadata {
   std::vector<Index> acquisition_order;
   /// For each view, the electrons per square Angstrom before it. Empty if unknown.
   std::vector<double> prior_doses;
+  /// A reader sets the distances only where it knows the beam to be a cone. The pixel size is then the
+  /// detector's.
+  Setup setup;
+  /// For each view, how many columns and rows its content has moved. Either is empty if it has not.
+  std::vector<double> column_shifts;
+  std::vector<double> row_shifts;
+  /// Free poses, one per view. They stand in place of the angles, the center, the pixel size and the setup.
+  std::vector<Pose> poses;
+  std::optional<double> white_level;  ///< The counts of the open beam, for a scan without flats.
+  /// The names of the fields in a vendor's file that were read, and that were not. No writer records them.
+  std::vector<std::string> fields_used;
+  std::vector<std::string> fields_ignored;
   /// How the file was made, as names and values.
   std::vector<std::pair<std::string, std::string>> settings;
 };
@@ -39,6 +52,9 @@ void each_view_list(const Function& function, All&... metadata) {
   function(metadata.angles...);
   function(metadata.acquisition_order...);
   function(metadata.prior_doses...);
+  function(metadata.column_shifts...);
+  function(metadata.row_shifts...);
+  function(metadata.poses...);
 }
 
 template <class T>

@@ -1,37 +1,14 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "tomolith/core/pose.hpp"
 #include "tomolith/core/range.hpp"
 
 namespace tomolith {
-
-struct Vec3 {
-  double x = 0;
-  double y = 0;
-  double z = 0;
-
-  friend Vec3 operator+(Vec3 a, Vec3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
-  friend Vec3 operator*(double factor, Vec3 a) { return {factor * a.x, factor * a.y, factor * a.z}; }
-  bool operator==(const Vec3&) const = default;
-};
-
-/// One view. Lengths are millimetres, or pixels where no size is known. The rotation axis is the z axis.
-struct Pose {
-  Vec3 ray;       ///< The direction of the beam.
-  Vec3 detector;  ///< The centre of the pixel in row 0 and column 0.
-  Vec3 column;    ///< From one column to the next.
-  Vec3 row;       ///< From one row to the next.
-
-  /// The rotation, in radians, of the standard view with this ray.
-  double angle() const;
-  /// The column that `point` falls on.
-  double column_of(Vec3 point) const;
-  /// The distance between the rays of neighbouring columns.
-  double pitch() const;
-};
 
 /// The voxels of a volume `(z, y, x)`.
 struct Grid {
@@ -43,6 +20,12 @@ struct Grid {
   static Grid centered(Shape shape, Vec3 voxel = {1, 1, 1});
   /// The same voxels over other closed ranges, which may reach outside this grid.
   Grid part(Range z, Range y, Range x) const;
+  Vec3 middle() const;
+  /// Of the box that reaches `margin` voxels beyond the outer voxels' centres. Bit 0 of the index chooses the
+  /// end in x, bit 1 in y and bit 2 in z.
+  std::array<Vec3, 8> corners(double margin = 0.5) const;
+
+  bool operator==(const Grid&) const = default;
 };
 
 struct Detector {
@@ -52,6 +35,9 @@ struct Detector {
   std::optional<double> center;  ///< The column of the rotation axis. The default is the middle.
 };
 
+/// The views of a scanner that turns about the z axis. Throws for values that no scanner has.
+std::vector<Pose> orbit_poses(std::span<const double> angles, const Detector& detector, const Setup& setup);
+
 /// A value that says where the rays and the voxels are.
 class Geometry {
  public:
@@ -59,21 +45,49 @@ class Geometry {
   static constexpr Index most_views = 1'000'000;
   static constexpr Index longest_side = 131'072;
 
+  /// Refuses only what no part of a scan can have, such as a degenerate pose; see `check`. All views have a
+  /// source, or none. Where a view with a source has a `ray` of 0, it is aimed at the detector's middle.
   Geometry(Grid volume, Index rows, Index columns, std::vector<Pose> views);
 
   /// In view `a`, a point falls on column `center + x cos(a) - y sin(a)`. The volume is `default_volume()`.
   static Geometry parallel(std::span<const double> angles, const Detector& detector);
 
+  // These are checked, and their volume is `default_volume()` unless one is given.
+  /// Cone beam or, with one row, fan beam. The source is at `source_axis_distance * (sin a, cos a, 0)`.
+  static Geometry cone(std::span<const double> angles, const Detector& detector, double source_axis_distance,
+                       double source_detector_distance);
+  /// Parallel or cone beam on a circle or a helix, laminography, and turned detectors.
+  static Geometry orbit(std::span<const double> angles, const Detector& detector, const Setup& setup,
+                        const std::optional<Grid>& volume = {});
+  /// Free poses.
+  static Geometry from_poses(Index rows, Index columns, std::vector<Pose> views,
+                             const std::optional<Grid>& volume = {});
+
+  /// For a whole scan: throws if any of the volume is not in front of a source, or if no ray through the
+  /// volume reaches the detector.
+  void check() const;
+
   const Grid& volume() const { return volume_; }
   const std::vector<Pose>& views() const { return views_; }
   Shape projection_shape() const { return {std::ssize(views_), rows_, columns_}; }
   std::vector<double> angles() const;
+  bool is_cone() const { return views_.front().source.has_value(); }
+  /// Whether the beam is parallel, rays and columns are level, and all views share their rows. Slices are
+  /// then apart, and all have the same weights.
+  bool is_level_parallel() const;
 
-  /// The radius of the cylinder that the detector's farther edge sweeps.
+  /// The radius of the cylinder that the detector's farther edge sweeps, in the row of the pivot.
   double field_radius() const;
-  /// A slice for each row and a voxel for each column, round the axis. For a full turn with the axis over a
-  /// tenth of the width off the middle, it is as wide as all that was seen.
+  /// A slice for each row and a voxel for each column, round the axis and as large as they are there. For a
+  /// full turn with the axis over a tenth of the width off the middle, it is as wide as all that was seen.
+  /// For a helix it is as long as the way of the middle row.
   Grid default_volume() const;
+
+  // What `part` can reach with a footprint of 2 voxels and 2 pixels to each side. Either may be empty.
+  /// The closed range of rows, over all views.
+  Range rows_reached(const Grid& part) const;
+  /// The views, in their order.
+  std::vector<Index> views_reached(const Grid& part) const;
 
   // These leave the rest as it is, so a point keeps its place.
   Geometry with_volume(const Grid& volume) const { return {volume, rows_, columns_, views_}; }
@@ -84,12 +98,15 @@ class Geometry {
 
   /// For views whose content has moved by so many columns and rows each. An empty list moves none.
   Geometry shift_content(std::span<const double> columns, std::span<const double> rows = {}) const;
-  /// The mirror image: columns run the other way, and the axis keeps its column.
+  /// The mirror image: columns run the other way, and the axis keeps its place in every row.
   Geometry flip_columns() const;
+  // Only for a level parallel beam.
   /// Where rows are slices: the same rays and voxels for `count` slices.
   Geometry with_slices(Index count) const;
   /// The same volume, seen by one detector row for each of its slices.
   Geometry with_rows_on_slices() const;
+
+  bool operator==(const Geometry&) const = default;
 
  private:
   template <class Change>

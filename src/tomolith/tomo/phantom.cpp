@@ -94,11 +94,18 @@ Phantom make_phantom(PhantomKind kind, double radius, std::uint64_t seed) {
 void project_phantom(const Phantom& phantom, const Geometry& geometry, const View<float>& projections) {
   require_shape("the projections", projections.shape(), geometry.projection_shape());
   const Device& device = projections.device();
-  const double unit = geometry.views().front().pitch();
+  const Vec3 middle = geometry.volume().middle();
+  const double unit =
+      length(geometry.views().front().column) / geometry.views().front().magnification(middle);
   std::vector<dialect::Rays> views;
   for (const Pose& pose : geometry.views()) {
-    views.push_back({point(pose.ray, std::hypot(pose.ray.x, pose.ray.y, pose.ray.z)),
-                     point(pose.detector, unit), point(pose.column, unit), point(pose.row, unit)});
+    // The detector shrinks along its rays into the volume, where floats place them best.
+    const double scale = 1 / pose.magnification(middle);
+    const Vec3 first = pose.source ? *pose.source + scale * (pose.detector - *pose.source) : pose.detector;
+    const Vec3 ray = pose.ray_through(first);
+    views.push_back({point(ray, length(ray)), point(first, unit), point(scale * pose.column, unit),
+                     point(scale * pose.row, unit),
+                     static_cast<float>(pose.source ? unit / length(ray) : 0)});
   }
   launch(device, kernels::integrate_bodies, projections.shape(), projections, to_device(device, views),
          bodies(device, phantom, unit, unit), static_cast<int>(phantom.size()));
