@@ -1,8 +1,14 @@
-# Writes FILE.text for each FILE: its content as a C++ string literal.
+# Writes FILE.text for each FILE: its content as a C++ string literal. A kernel file may include others, by
+# their paths under src/, and they are pasted in.
 function(tomolith_embed)
   foreach(file IN LISTS ARGN)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
     file(READ ${file} text)
+    while(text MATCHES "#include \"([^\"]+)\"")
+      set(included ${CMAKE_MATCH_1})
+      file(READ ${PROJECT_SOURCE_DIR}/src/${included} pasted)
+      string(REPLACE "#include \"${included}\"" "${pasted}" text "${text}")
+    endwhile()
     file(CONFIGURE OUTPUT ${file}.text CONTENT "R\"kernel(@text@)kernel\"\n" @ONLY)
   endforeach()
 endfunction()

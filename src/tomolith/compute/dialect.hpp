@@ -12,9 +12,11 @@
 #ifdef __CUDACC__
 #define FUNC __host__ __device__ __forceinline__
 #define GROUP __device__ __forceinline__
+#define UNROLL _Pragma("unroll")
 #else
 #define FUNC inline
 #define GROUP inline
+#define UNROLL
 #endif
 #define ELEMENT FUNC
 #define GLOBAL
@@ -45,11 +47,22 @@ FUNC T clamp(T value, T low, T high) {
   return min(max(value, low), high);
 }
 
+/// Clamps to 0 and 1. NaN gives 0.
 FUNC float saturate(float value) {
 #ifdef __CUDA_ARCH__
   return __saturatef(value);
 #else
-  return clamp(value, 0.0F, 1.0F);
+  return min(max(0.0F, value), 1.0F);
+#endif
+}
+
+/// `1 / value` to about the last bit, in one instruction on a GPU.
+FUNC float quick_inverse(float value) {
+#ifdef __CUDA_ARCH__
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+  return value;
+#else
+  return 1 / value;
 #endif
 }
 

@@ -5,6 +5,7 @@
 #define GROUP FUNC
 #define GLOBAL __global
 #define LOCAL __local
+#define UNROLL _Pragma("unroll")
 
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -20,6 +21,8 @@ typedef struct {
 } Shape;
 
 FUNC float saturate(float value) { return clamp(value, 0.0f, 1.0f); }
+
+FUNC float quick_inverse(float value) { return native_recip(value); }
 
 #define read_once(from) (*(from))
 
