@@ -22,11 +22,13 @@ std::string key_of(std::string name, char unit) {
   return name + (unit == 'l' ? "_mm" : unit == 'a' ? "_rad" : "");
 }
 
+Vec3 vector_at(const Json& numbers, int first) {
+  return {number(numbers.at(first)), number(numbers.at(first + 1)), number(numbers.at(first + 2))};
+}
+
 /// The ray, the first pixel, the two steps and, in cone beam, the source.
 Pose pose_of(const Json& numbers) {
-  const auto at = [&](int k) {
-    return Vec3{number(numbers.at(k)), number(numbers.at(k + 1)), number(numbers.at(k + 2))};
-  };
+  const auto at = [&](int first) { return vector_at(numbers, first); };
   return {at(0), at(3), at(6), at(9), numbers.size() > 12 ? std::optional(at(12)) : std::nullopt};
 }
 
@@ -62,6 +64,10 @@ Metadata parse(const Path& name, const Json& record) {
         if (const std::string key = key_of(field, unit); record.contains(key)) value = number(record[key]);
       },
       metadata.setup);
+  if (record.contains("volume")) {
+    const Json& grid = record["volume"];
+    metadata.volume = {{grid.at(0), grid.at(1), grid.at(2)}, vector_at(grid, 3), vector_at(grid, 6)};
+  }
   if (record.contains("white_level")) metadata.white_level = number(record["white_level"]);
   if (record.contains("axis_angle_rad")) metadata.axis_angle = number(record["axis_angle_rad"]);
   if (record.contains("acquisition_order")) record["acquisition_order"].get_to(metadata.acquisition_order);
@@ -98,6 +104,10 @@ std::string to_record(const Metadata& metadata) {
         if (value) record[key_of(field, unit)] = *value;
       },
       metadata.setup);
+  if (metadata.volume) {
+    const auto& [shape, voxel, origin] = *metadata.volume;
+    record["volume"] = {shape.z, shape.y, shape.x, voxel.x, voxel.y, voxel.z, origin.x, origin.y, origin.z};
+  }
   if (metadata.white_level) record["white_level"] = *metadata.white_level;
   if (!metadata.settings.empty()) record["settings"] = metadata.settings;
   // Readers of ImageJ's description search it for "name=", so no setting may look like that.

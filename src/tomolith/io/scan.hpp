@@ -11,6 +11,11 @@
 
 namespace tomolith {
 
+void declare_setup(Options& options, Setup& setup);
+
+/// `setup` with those fields that `changes` has.
+Setup overridden(Setup setup, const Setup& changes);
+
 /// What a scan's file leaves out, or what is to be used in place of what it says.
 struct ScanOptions {
   std::string dataset;
@@ -23,6 +28,8 @@ struct ScanOptions {
   bool endpoint = false;
   std::optional<double> pixel_size;  ///< Millimetres.
   std::optional<double> axis_angle;  ///< Radians.
+  Setup setup;
+  std::string geometry;
 
   // For a caller that holds these already. They are no declared options.
   std::vector<double> angle_list;  ///< Radians.
@@ -41,7 +48,8 @@ struct Scan {
   /// The file's, overridden by the options. Each list is empty or has one finite entry per view.
   Metadata metadata;
   /// For each of "projections", "flats", "darks", "angles", "pixel size", "center", "values", "axis angle",
-  /// "acquisition order" and "prior doses" that is known, the field, file or option that it came from.
+  /// "acquisition order", "prior doses", "shifts", "poses", "white level" and the setup's options that is
+  /// known, the field, file or option that it came from.
   std::vector<std::pair<std::string, std::string>> sources;
   /// What was assumed or left out in reading it, a short phrase each.
   std::vector<std::string> notes;

@@ -11,8 +11,7 @@
 #include <vector>
 
 #include "tomolith/core/data_type.hpp"
-#include "tomolith/core/pose.hpp"
-#include "tomolith/core/range.hpp"
+#include "tomolith/core/grid.hpp"
 #include "tomolith/core/values.hpp"
 
 namespace tomolith {
@@ -38,6 +37,7 @@ struct Metadata {
   std::vector<double> row_shifts;
   /// Free poses, one per view. They stand in place of the angles, the center, the pixel size and the setup.
   std::vector<Pose> poses;
+  std::optional<Grid> volume;         ///< The voxels that a scan is meant for, in place of the default ones.
   std::optional<double> white_level;  ///< The counts of the open beam, for a scan without flats.
   /// The names of the fields in a vendor's file that were read, and that were not. No writer records them.
   std::vector<std::string> fields_used;

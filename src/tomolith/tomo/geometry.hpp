@@ -1,32 +1,12 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "tomolith/core/pose.hpp"
-#include "tomolith/core/range.hpp"
+#include "tomolith/core/grid.hpp"
 
 namespace tomolith {
-
-/// The voxels of a volume `(z, y, x)`.
-struct Grid {
-  Shape shape;
-  Vec3 voxel{1, 1, 1};
-  Vec3 origin;  ///< The centre of the first voxel.
-
-  /// With its middle at the origin of space.
-  static Grid centered(Shape shape, Vec3 voxel = {1, 1, 1});
-  /// The same voxels over other closed ranges, which may reach outside this grid.
-  Grid part(Range z, Range y, Range x) const;
-  Vec3 middle() const;
-  /// Of the box that reaches `margin` voxels beyond the outer voxels' centres. Bit 0 of the index chooses the
-  /// end in x, bit 1 in y and bit 2 in z.
-  std::array<Vec3, 8> corners(double margin = 0.5) const;
-
-  bool operator==(const Grid&) const = default;
-};
 
 struct Detector {
   Index rows = 1;

@@ -61,8 +61,8 @@ void turn(Vec3& from, Vec3& to, std::optional<double> angle) {
 }  // namespace
 
 std::vector<Pose> orbit_poses(std::span<const double> angles, const Detector& detector, const Setup& setup) {
-  const PixelPlace center{detector.center.value_or((detector.columns - 1) / 2.0),
-                          setup.center_row.value_or((detector.rows - 1) / 2.0)};
+  const PixelPlace center{detector.center.value_or(middle_of(detector.columns)),
+                          setup.center_row.value_or(middle_of(detector.rows))};
   require_positive("pixel size", detector.pixel_size);
   if (!std::isfinite(center.column))
     throw InputError(fmt::format("the center must be a column, not {}", center.column));
