@@ -12,7 +12,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Kernels.cmake)
 
-set(layers core compute linalg solve tomo correct align io pipeline tasks remote)
+set(layers core compute linalg solve tomo correct align io pipeline tasks remote mpi)
 foreach(layer IN LISTS layers)
   add_subdirectory(src/tomolith/${layer})
 endforeach()

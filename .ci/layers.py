@@ -6,7 +6,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "src/tomolith"
 ALGORITHMS = ["linalg", "solve", "tomo", "correct", "align"]
-LAYERS = ["core", "compute", *ALGORITHMS, "io", "pipeline", "tasks", "remote"]
+LAYERS = ["core", "compute", *ALGORITHMS, "io", "pipeline", "tasks", "remote", "mpi"]
 BACK_END_FOLDERS = {"cpu", "cuda", "opencl", "tuned"}
 BACK_END_HEADER = re.compile(
     r"cuda|cufft|cusparse|cub/|CL/|vkFFT|hwy/|oneapi/|fftw|tomolith/compute/(cuda|opencl)/"

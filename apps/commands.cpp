@@ -47,8 +47,11 @@ struct PrintOption {
   }
 };
 
-Result run_recon(const Arguments& arguments, Console& console, const ScanOptions& input,
-                 const ReconOptions& options, const PrintOption& print, const RemoteOptions& remote) {
+Result run_recon(const Arguments& arguments, Console& console, const ScanOptions& input, ReconOptions options,
+                 const PrintOption& print, const RemoteOptions& remote) {
+  if (!remote.connection.empty() && arguments.ranks->size() > 1)
+    throw InputError("--remote sends the job to one daemon; start it without mpirun");
+  options.resources.join(*arguments.ranks);
   if (print.prints) {
     const std::string graph = recon_pipeline(arguments.input, input, options, arguments.output.path).json();
     return {Json::parse(graph), graph};
@@ -90,7 +93,8 @@ Result run_project(const Arguments& arguments, Console& console, const DatasetOp
                  arguments, console);
 }
 
-Result run_solve(const Arguments& arguments, Console& console, const SolveOptions& options) {
+Result run_solve(const Arguments& arguments, Console& console, SolveOptions options) {
+  options.resources.join(*arguments.ranks);
   return solved(solve(arguments.input, arguments.data, options, arguments.output, console), arguments,
                 console);
 }
@@ -112,6 +116,11 @@ Result run_convert(const Arguments& arguments, Console& console, const ScanOptio
                    const SelectionOptions& selection, const ResourceOptions& resources) {
   return written(convert(open_scan(arguments.input, input), selection, resources, arguments.output, console),
                  arguments, console);
+}
+
+Command on_ranks(Command command) {
+  command.joins_ranks = true;
+  return command;
 }
 
 constexpr const char* scan = "An HDF5, TIFF or .npy file, a folder of images, or a pattern in quotes";
@@ -140,8 +149,9 @@ Result written(const Report& report, const Arguments& arguments, const Console& 
 
 std::vector<Command> commands() {
   return {
-      bind<ScanOptions, ReconOptions, PrintOption, RemoteOptions>(
-          {"recon", "Reconstruct a scan as a volume", "recon scan.h5 -o volume.tif", scan, stack}, run_recon),
+      on_ranks(bind<ScanOptions, ReconOptions, PrintOption, RemoteOptions>(
+          {"recon", "Reconstruct a scan as a volume", "recon scan.h5 -o volume.tif", scan, stack},
+          run_recon)),
       bind<ScanOptions>(
           {"info", "Show what a file holds, and where each fact comes from", "info scan.h5", scan},
           [](const Arguments& arguments, Console&, const ScanOptions& input) {
@@ -170,11 +180,11 @@ std::vector<Command> commands() {
           {"convert", "Copy a stack into another format",
            "convert images/ --flats flat.tif --arc 180 -o scan.h5", scan, stack},
           run_convert),
-      bind<SolveOptions>({"solve", "Run an iterative method on your own matrix",
-                          "solve matrix.mtx data.txt --shape 8,8 -o image.tif",
-                          "The matrix: Matrix Market, SciPy's .npz, .mat or a dense .npy", stack,
-                          "One value for each row: text, .npy, .npz, .mat or .mtx"},
-                         run_solve),
+      on_ranks(bind<SolveOptions>({"solve", "Run an iterative method on your own matrix",
+                                   "solve matrix.mtx data.txt --shape 8,8 -o image.tif",
+                                   "The matrix: Matrix Market, SciPy's .npz, .mat or a dense .npy", stack,
+                                   "One value for each row: text, .npy, .npz, .mat or .mtx"},
+                                  run_solve)),
       bind<DatasetOption, UltrasoundOptions>(
           {"ultrasound", "Reconstruct sound speed or attenuation from straight paths",
            "ultrasound paths.csv --length-unit 1mm --shape 32,32 -o speed.tif",

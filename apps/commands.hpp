@@ -6,6 +6,7 @@
 
 #include "console.hpp"
 #include "tomolith/core/options.hpp"
+#include "tomolith/core/ranks.hpp"
 #include "tomolith/tasks/stream.hpp"
 
 namespace tomolith::app {
@@ -17,6 +18,7 @@ struct Arguments {
   std::filesystem::path data;  ///< The second positional argument.
   std::vector<std::string> words;
   OutputOptions output;
+  Ranks* ranks = &Ranks::alone();
 };
 
 struct Result {
@@ -36,6 +38,7 @@ struct Command {
   const char* words;  ///< What any count of positional arguments are, or null.
   Options options;    ///< Bound to fields that `run` keeps alive.
   std::function<Result(const Arguments&, Console&)> run;
+  bool joins_ranks = false;  ///< Under mpirun, its processes share one job.
 };
 
 struct DatasetOption {

@@ -72,7 +72,7 @@ void Console::note(std::string_view text) {
 
 void Console::warn(std::string_view text) {
   const std::scoped_lock lock(mutex_);
-  if (!add_once(warnings_, text)) return;
+  if (!add_once(warnings_, text) || muted_) return;
   clear_bar();
   fmt::print(stderr, "tomolith: warning: {}\n", text);
 }

@@ -23,6 +23,8 @@ class Console final : public Monitor {
   void warn(std::string_view text) override;
   bool cancelled() override;
 
+  /// From now on, it prints nothing.
+  void mute() { quiet_ = muted_ = true; }
   /// Prints a line now, unless it is quiet.
   void say(std::string_view text) const;
   /// Prints `summary` and what was assumed.
@@ -38,6 +40,7 @@ class Console final : public Monitor {
   void clear_bar();
 
   bool quiet_;
+  bool muted_ = false;
   bool terminal_;
   Stopwatch clock_;
   std::mutex mutex_;

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <fstream>
@@ -7,6 +8,8 @@
 #include "tomolith/core/error.hpp"
 #include "tomolith/core/version.hpp"
 #include "tomolith/io/output.hpp"
+#include "tomolith/io/text_list.hpp"
+#include "tomolith/mpi/world.hpp"
 #include "tomolith/tasks/resources.hpp"
 
 namespace tomolith::app {
@@ -98,9 +101,32 @@ void check_arguments(const CLI::App& parser, const Command& command, const Argum
   io::require_distinct({arguments.input, arguments.data}, {arguments.output.path});
 }
 
+/// Only the first rank has a result, and it shows the others' warnings.
+Result run_on_ranks(const Command& command, Arguments arguments, Console& console) {
+  Result result;
+  mpi::run(console, [&](Ranks& ranks) {
+    arguments.ranks = &ranks;
+    if (!ranks.is_first()) console.mute();
+    const std::string job =
+        fmt::format("{} {} -o {}", command.name, arguments.input.string(), arguments.output.path.string());
+    if (const std::string first = ranks.broadcast(job); first != job)
+      throw InputError(fmt::format("the ranks share one job, but got both '{}' and '{}'", first, job));
+    Result own = command.run(arguments, console);
+    for (const std::string& lines : ranks.collect(fmt::format("{}", fmt::join(console.warnings(), "\n")))) {
+      for (const std::string_view warning : io::split(ranks.size() > 1 ? lines : std::string_view(), "\n"))
+        console.warn(warning);
+    }
+    own.json["ranks"] = ranks.size();
+    if (ranks.is_first()) result = std::move(own);
+  });
+  return result;
+}
+
 void run(const Command& command, const General& general) {
   Console console(general.quiet);
-  Result result = command.run(general.arguments, console);
+  Result result = command.joins_ranks ? run_on_ranks(command, general.arguments, console)
+                                      : command.run(general.arguments, console);
+  if (command.joins_ranks && result.json.is_null()) return;
   console.close(result.summary);
   if (general.json) {
     result.json["seconds"] = console.seconds();
@@ -163,6 +189,8 @@ int main(int count, char** words) {
   using namespace tomolith;
   try {
     return app::parse_and_run(count, words);
+  } catch (const Abandoned&) {
+    return 0;  // The rank that failed gives the message and the job's status.
   } catch (const Cancelled&) {
     return app::complain("interrupted; no output was kept", 128 + app::Console::signal());
   } catch (const InputError& error) {

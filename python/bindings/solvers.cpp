@@ -6,8 +6,6 @@
 #include "tomolith/linalg/callback_operator.hpp"
 #include "tomolith/tasks/placement.hpp"
 #include "tomolith/tasks/ultrasound.hpp"
-#include "tomolith/tomo/projector.hpp"
-#include "tomolith/tomo/row_map.hpp"
 
 namespace tomolith::python {
 namespace {
@@ -152,13 +150,16 @@ Summary solve(const AnyOperator& any, const std::string& name,
     const Device& device = a.device();
     const View<T> result = typed_view<T>(volume, a.domain(), device);
     std::shared_ptr<const Spill> spill;
+    std::unique_ptr<BasicOperator<T>> split;
     if constexpr (std::is_same_v<T, float>) {
-      if (const auto* projector = dynamic_cast<const Projector*>(&a);
-          projector != nullptr && rows_are_slices(projector->geometry())) {
+      if (const auto projector = std::dynamic_pointer_cast<const Projector>(std::get<0>(any.held))) {
         VectorCounts counts = vector_counts(method);
-        counts = {counts.like_x + (arrays[2] || arrays[3] ? 1 : 0), counts.like_b + (arrays[1] ? 1 : 0)};
-        spill = choose_spill(device, configured<MemoryOptions>(resources), projector->geometry(), counts,
-                             watcher);
+        counts.like_x += arrays[2] || arrays[3] ? 1 : 0;
+        counts.like_b += arrays[1] ? 1 : 0;
+        const Placement placement = choose_placement(device, configured<MemoryOptions>(resources),
+                                                     projector->geometry(), counts, watcher);
+        spill = placement.spill;
+        split = std::make_unique<SplitProjector>(projector, placement);
       }
     }
     const auto input = [&](std::size_t i, Shape shape) {
@@ -168,8 +169,9 @@ Summary solve(const AnyOperator& any, const std::string& name,
       return placed(view, device, spill);
     };
     const Vector<T> x = placed(result, device, spill);
-    summary = run_solver<T>(method, configured<SolverOptions>(keywords), a, input(0, a.range()), x, watcher,
-                            {{input(1, a.range()), input(2, a.domain())}, input(3, a.domain())});
+    summary =
+        run_solver<T>(method, configured<SolverOptions>(keywords), split ? *split : a, input(0, a.range()), x,
+                      watcher, {{input(1, a.range()), input(2, a.domain())}, input(3, a.domain())});
     if (spill || !result.device().shares_memory_with(device)) get<T>(x, result);
   });
   return summary;

@@ -362,15 +362,16 @@ TEST_P(Tv, SpillsAndResumes) {
 
 TEST_P(Tv, SpillsAndResumesWithWeightsAndSupport) {
   expect_spilling_and_resuming(device, [](const auto& a, const auto& b, const auto& x, Monitor& monitor) {
-    const auto random = [&](Shape shape) {
+    const auto random = [&](const Vector<float>& vector) {
+      const Shape shape = vector.shape();
       std::vector<float> values = noise(shape.size(), 1, -0.1F, 2);
       for (float& value : values) value = std::max(value, 0.0F);
-      Vector<float> vector = b.like(shape);
+
       vector.write(0, 0, to_device(a.device(), values, shape));
       return vector;
     };
     return tv(a, b, x, {.iterations = 5, .nonneg = true, .steps = 2}, monitor,
-              {random(a.range()), random(a.domain())});
+              {random(b.like()), random(x.like())});
   });
 }
 

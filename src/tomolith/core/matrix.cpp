@@ -102,6 +102,40 @@ void require_arrays(const Matrix& matrix) {
 
 }  // namespace
 
+Matrix take_rows(const Matrix& matrix, Range rows) {
+  const Index parts = matrix.values.parts();
+  std::vector<double> values;
+  std::vector<Index> row_indices;
+  std::vector<Index> column_indices;
+  const auto take = [&](Index entry) {
+    values.resize(values.size() + parts);
+    matrix.values.read(entry, std::span(values).last(parts));
+  };
+  if (matrix.is_dense()) {
+    const bool by_rows = matrix.storage == Storage::dense_rows;
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      for (Index column = 0; column < matrix.columns; ++column)
+        take(by_rows ? row * matrix.columns + column : column * matrix.rows + row);
+    }
+  }
+  const std::vector<Index> offsets = matrix.offsets.to_vector<Index>();
+  for (Index entry = 0, line = 0; !matrix.is_dense() && entry < matrix.values.size; ++entry) {
+    while (matrix.storage != Storage::coo && entry >= offsets[line + 1]) ++line;
+    const Index row = matrix.storage == Storage::csr ? line : index_at(matrix.row_indices, entry);
+    if (!rows.contains(row)) continue;
+    row_indices.push_back(row - rows.begin);
+    column_indices.push_back(matrix.storage == Storage::csc ? line : index_at(matrix.column_indices, entry));
+    take(entry);
+  }
+  return {matrix.is_dense() ? Storage::dense_rows : Storage::coo,
+          rows.size(),
+          matrix.columns,
+          {},
+          Numbers::own(std::move(row_indices)),
+          Numbers::own(std::move(column_indices)),
+          Numbers::own(std::move(values), matrix.values.is_complex)};
+}
+
 void validate(const Matrix& matrix, DataType precision, const Loop& loop) {
   require_arrays(matrix);
   const auto require_inside = [&](const Numbers& indices, Index count) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tomolith/core/data_type.hpp"
+#include "tomolith/core/range.hpp"
 
 namespace tomolith {
 
@@ -81,6 +82,9 @@ struct Matrix {
 
   bool is_dense() const { return storage == Storage::dense_rows || storage == Storage::dense_columns; }
 };
+
+/// A copy of some rows of a valid matrix.
+Matrix take_rows(const Matrix& matrix, Range rows);
 
 /// Calls `body(i)` for each `i` below a count, perhaps on several threads.
 using Loop = std::function<void(Index, const std::function<void(Index)>&)>;

@@ -49,12 +49,12 @@ const Format& format_of(const File& file) {
                               file.name().string(), known_formats()));
 }
 
+}  // namespace
+
 bool names_folder(const Path& path) {
   std::error_code ignored;
   return !path.has_extension() || std::filesystem::is_directory(path, ignored);
 }
-
-}  // namespace
 
 const Format* format_named(const Path& path) {
   const std::string extension = extension_of(path);

@@ -47,6 +47,8 @@ struct Format {
 };
 
 std::span<const Format> formats();
+/// Whether an output of this name is a folder of slices.
+bool names_folder(const Path& path);
 /// The format that has the extension of `path`, or null.
 const Format* format_named(const Path& path);
 

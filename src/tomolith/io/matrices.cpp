@@ -33,7 +33,7 @@ std::optional<Variable> read_variable(const Path& path, const Wanted& wanted) {
     throw InputError(fmt::format("{} has no dataset '{}'; only .mat and .npz files name their arrays",
                                  path.string(), wanted.dataset));
   }
-  if (kind == ".npy") return read_npy_variable(path);
+  if (kind == ".npy") return read_npy_variable(path, wanted);
   if (kind == ".mtx") return read_matrix_market(path);
   return std::nullopt;
 }
@@ -171,16 +171,22 @@ Variable parse_paths(const Path& path) {
 
 }  // namespace
 
-Matrix read_matrix(const Path& path, const std::string& dataset) {
+Matrix read_matrix(const Path& path, const std::string& dataset,
+                   const std::function<Range(Index, Index)>& rows) {
   const auto fits = [](const Variable& listed) {
     return listed.extents.size() == 2 && listed.long_axes() == 2;
   };
-  std::optional<Variable> variable = read_variable(path, {"matrix", fits, dataset});
+  std::optional<Variable> variable = read_variable(path, {"matrix", fits, dataset, rows});
   if (!variable) fail_format(path);
   if (variable->extents.size() != 2) fail_shape(path, *variable, "a matrix has two axes");
-  variable->matrix.rows = variable->extents[0];
-  variable->matrix.columns = variable->extents[1];
-  return variable->matrix;
+  Matrix& matrix = variable->matrix;
+  matrix.rows = variable->extents[0];
+  matrix.columns = variable->extents[1];
+  const Range wanted = rows ? rows(matrix.rows, matrix.columns) : Range{0, matrix.rows};
+  if (variable->is_cut) matrix.rows = wanted.size();
+  if (wanted.size() == matrix.rows) return matrix;
+  validate(matrix);
+  return take_rows(matrix, wanted);
 }
 
 DenseArray read_array(const Path& path, const std::string& dataset) {

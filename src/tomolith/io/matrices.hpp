@@ -10,8 +10,10 @@ namespace tomolith::io {
 // `dataset` names a variable of a .mat file or an array of an .npz file. It may be empty where only one fits.
 
 /// Reads Matrix Market (.mtx), SciPy's .npz, MATLAB's .mat or a dense .npy. The result owns its arrays.
-/// `validate`, which `matrix_operator` calls, checks its entries.
-Matrix read_matrix(const Path& path, const std::string& dataset = "");
+/// `validate`, which `matrix_operator` calls, checks its entries. `rows` may choose some rows from the
+/// matrix's size: of CSR in .npz and of dense rows in .npy or .npz, the others are then never in memory.
+Matrix read_matrix(const Path& path, const std::string& dataset = "",
+                   const std::function<Range(Index rows, Index columns)>& rows = nullptr);
 
 /// Real or complex numbers with any number of axes, the last of which runs fastest.
 struct DenseArray {

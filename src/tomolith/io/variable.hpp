@@ -15,6 +15,8 @@ struct Variable {
   /// fastest.
   Matrix matrix;
 
+  bool is_cut = false;  ///< Its `matrix` has only the wanted rows.
+
   /// The number of axes that are longer than 1.
   Index long_axes() const;
   /// "A (300 x 400, sparse)"
@@ -26,6 +28,8 @@ struct Wanted {
   const char* what;
   bool (*fits)(const Variable&);
   std::string dataset;
+  /// Of a matrix. A reader may leave out the others.
+  std::function<Range(Index rows, Index columns)> rows;
 };
 
 /// The variable that is named, or else the only one, or the only one that fits. Throws with the choices.
@@ -41,7 +45,7 @@ Index checked_count(const Path& path, const std::vector<Index>& extents, Index m
 std::pair<Numbers, std::byte*> allocate_numbers(const Path& path, DataType type, Index size, bool is_complex);
 
 Variable read_matrix_market(const Path& path);
-Variable read_npy_variable(const Path& path);
+Variable read_npy_variable(const Path& path, const Wanted& wanted);
 Variable read_npz(const Path& path, const Wanted& wanted);
 Variable read_matlab(const Path& path, const Wanted& wanted);
 

@@ -1,118 +1,146 @@
 #pragma once
 
 #include <algorithm>
+#include <tuple>
 
 #include "tomolith/compute/launch.hpp"
+#include "tomolith/core/ranks.hpp"
 #include "tomolith/linalg/vector.hpp"
 
 namespace tomolith {
 
 /// Stands for a kernel's `Layout` parameter. With it, the kernel may read the next voxel along each axis,
-/// diagonals included, in its const vectors. It must not write one that it reads so.
+/// diagonals included, in its const vectors. It must not write one that it reads so. Ranks must share such
+/// vectors by frames.
 struct Neighbours {
   bool periodic = false;
 };
+
+/// Stands for a `Shape` parameter that tells a kernel where its first site lies in the whole vector.
+struct Corner {};
+
+template <class T>
+Ranks& ranks_of(const Vector<T>& x) {
+  return x.share() ? x.share()->ranks : Ranks::alone();
+}
 
 namespace detail {
 
 /// The frames of one launch.
 struct Piece {
   Shape whole;
-  Index first = 0;
+  Box own;          ///< What this rank holds.
+  Index first = 0;  ///< Counted from there.
   Index count = 0;
   bool haloed = false;
 };
 
-/// An argument as one launch sees it. `Parameter` is the kernel's type for it.
+/// An argument of all the launches. `Parameter` is the kernel's type for it.
 template <class Parameter, class Given>
 struct Bound {
-  Bound(const Given& given, const Piece& /*piece*/) : value(static_cast<Passed<Parameter>>(given)) {}
-  void save() const {}
-  static Index spilled_frame_bytes(const Given& /*given*/) { return 0; }
+  Bound(const Given& its_given, const Piece& /*all*/) : given(its_given) {}
 
-  Passed<Parameter> value;
-};
+  Passed<Parameter> load(const Piece& piece) const {
+    const Index first = piece.own.corner.z + piece.first;
+    if constexpr (std::is_same_v<Given, Neighbours>) {
+      return {piece.whole, first, given.periodic, piece.haloed};
+    } else if constexpr (std::is_same_v<Given, Corner>) {
+      return {first, piece.own.corner.y, piece.own.corner.x};
+    } else {
+      return static_cast<Passed<Parameter>>(given);
+    }
+  }
+  void save(const Piece& /*piece*/) const {}
+  Index spilled_frame_bytes() const { return 0; }
 
-template <>
-struct Bound<dialect::Layout, Neighbours> {
-  Bound(Neighbours given, const Piece& piece)
-      : value{piece.whole, piece.first, given.periodic, piece.haloed} {}
-  void save() const {}
-  static Index spilled_frame_bytes(Neighbours /*given*/) { return 0; }
-
-  dialect::Layout value;
+  const Given& given;
 };
 
 template <class Element, class T>
 struct Bound<Element*, Vector<T>> {
-  Bound(const Vector<T>& given, const Piece& piece) : vector(given) {
-    const Shape shape = given.shape();
-    const bool is_cut = shape.z == piece.whole.z;
+  using Value = std::remove_const_t<T>;
+
+  Bound(const Vector<T>& given, const Piece& all) : own(given.local()), is_cut(own.shape().z == all.count) {
+    if (!all.haloed || !std::is_const_v<Element> || given.shape() != all.whole) return;
+    halos = Array<Value>(given.device(), {2, all.whole.y, all.whole.x});
+    const Index first = all.own.corner.z;
+    for (Index side = 0; const Index z : {first + all.whole.z - 1, first + all.count})
+      given.read(z % all.whole.z, 0, halos.frames(side++, all.count > 0 ? 1 : 0));
+  }
+
+  View<Element> load(const Piece& piece) {
+    const Shape shape = own.shape();
+    if (shape.size() == 0) return {};
+    const Index first = is_cut ? piece.first : 0;
     const Index count = is_cut ? piece.count : shape.z;
-    const Index halo = piece.haloed && is_cut && std::is_const_v<Element> ? 1 : 0;
-    first = is_cut ? piece.first : 0;
-    if (count == 0) return;
-    if (!given.spill() && halo == 0) {
-      value = given.block().frames(first, count);
-      return;
-    }
-    held = Array<std::remove_const_t<T>>(given.device(), {count + 2 * halo, shape.y, shape.x});
-    given.read(first, 0, held.frames(halo, count));
-    if (halo > 0) {
-      given.read((first + shape.z - 1) % shape.z, 0, held.frames(0, 1));
-      given.read((first + count) % shape.z, 0, held.frames(count + 1, 1));
-    }
-    value = held.frames(halo, count);
+    const Index halo = halos.size() > 0 ? 1 : 0;
+    const Index begin = std::max<Index>(0, first - halo);
+    const Index end = std::min(shape.z, first + count + halo);
+    if (!own.spill() && end - begin == count + 2 * halo) return own.block().frames(first, count);
+    const View<Value> frames = held.reserve(own.device(), {count + 2 * halo, shape.y, shape.x});
+    own.read(begin, 0, frames.frames(begin - first + halo, end - begin));
+    if (begin > first - halo) copy<Value>(halos.frames(0, 1), frames.frames(0, 1));
+    if (end < first + count + halo) copy<Value>(halos.frames(1, 1), frames.frames(count + 1, 1));
+    return frames.frames(halo, count);
   }
 
-  void save() const {
+  void save(const Piece& piece) const {
     if constexpr (!std::is_const_v<Element>) {
-      if (held.size() > 0) vector.write(first, 0, held);
+      if (own.spill())
+        own.write(is_cut ? piece.first : 0, 0, held.frames(0, is_cut ? piece.count : own.shape().z));
     }
   }
-  static Index spilled_frame_bytes(const Vector<T>& given) {
-    return given.spill() ? given.shape().frame_size() * Index{sizeof(T)} : 0;
-  }
+  Index spilled_frame_bytes() const { return own.spill() ? own.shape().frame_size() * Index{sizeof(T)} : 0; }
 
-  const Vector<T>& vector;
-  Index first = 0;
-  Array<std::remove_const_t<T>> held;
-  View<Element> value;
+  Vector<T> own;
+  bool is_cut;
+  Array<Value> halos;  ///< The frames before and after this rank's.
+  Array<Value> held;
 };
 
 }  // namespace detail
 
-/// Runs an element kernel over the sites of `first`, and returns its sum if it has one. Numbers are converted
-/// to the kernel's types. A spilled `first` is cut into runs of frames, and so is every vector with as many
-/// frames: `s.i` and `s.z` then count from the run's start. Empty vectors stand for arrays that the kernel
-/// does not read.
+/// Runs an element kernel over the sites of `first`, and returns its sum over all ranks if it has one.
+/// Numbers are converted to the kernel's types. A spilled or shared `first` is cut into runs of frames, and
+/// so is every vector with as many frames: the kernel's `Site` then counts from the run's start. Empty
+/// vectors stand for arrays that the kernel does not read.
 template <class R, class... P, class T, class... Rest>
 R map(const Kernel<R(dialect::Site, P...)>& kernel, const Vector<T>& first, const Rest&... rest) {
-  const Shape whole = first.shape();
+  const Box own = first.share() ? first.share()->own() : Box{{}, first.shape()};
+  const bool haloed = (first.spill() || first.share()) && (std::is_same_v<Rest, Neighbours> || ...);
+  detail::Piece piece{first.shape(), own, 0, own.shape.z, haloed};
   const auto run = [&]<class... Given>(const Given&... given) {
-    const bool haloed = first.spill() && (std::is_same_v<Given, Neighbours> || ...);
-    const Index frame_bytes = (detail::Bound<P, Given>::spilled_frame_bytes(given) + ...);
-    const Index frames =
-        first.spill() ? std::max<Index>(1, first.spill()->window_bytes / frame_bytes - (haloed ? 2 : 0))
-                      : whole.z;
-    double total = 0;
-    for (Index start = 0; start < whole.z; start += frames) {
-      const detail::Piece piece{whole, start, std::min(frames, whole.z - start), haloed};
-      [&](const detail::Bound<P, Given>&... bound) {
+    // Braces keep the order, which the ranks' exchanges need.
+    std::tuple<detail::Bound<P, Given>...> all{detail::Bound<P, Given>(given, piece)...};
+    const auto launch_all = [&](detail::Bound<P, Given>&... bound) {
+      const Index frame_bytes = std::max<Index>(1, (bound.spilled_frame_bytes() + ...));
+      double total = 0;
+      for (; piece.first < own.shape.z && own.shape.size() > 0; piece.first += piece.count) {
+        piece.count = own.shape.z - piece.first;
+        if (first.spill()) {
+          const Index room = first.spill()->window_bytes / frame_bytes - (haloed ? 4 : 0);
+          piece.count = std::clamp<Index>(room, 1, piece.count);
+        } else if (haloed) {
+          // Only the first and the last frame are copied to lie beside their halos.
+          piece.count = piece.first == 0 ? 1 : std::max<Index>(1, piece.count - 1);
+        }
         const auto call = [&] {
-          return launch(first.device(), kernel, {piece.count, whole.y, whole.x}, bound.value...);
+          return launch(first.device(), kernel, {piece.count, own.shape.y, own.shape.x},
+                        bound.load(piece)...);
         };
         if constexpr (std::is_void_v<R>) {
           call();
         } else {
           total += call();
         }
-        (bound.save(), ...);
-      }({given, piece}...);
-    }
-    return total;
+        (bound.save(piece), ...);
+      }
+      return total;
+    };
+    return std::apply(launch_all, all);
   };
-  return static_cast<R>(run(first, rest...));
+  const double total = run(first, rest...);
+  if constexpr (!std::is_void_v<R>) return static_cast<R>(ranks_of(first).sum(total));
 }
 
 }  // namespace tomolith

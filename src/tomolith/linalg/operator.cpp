@@ -31,16 +31,23 @@ void BasicOperator<T>::adjoint(const Vector<const T>& y, const Vector<T>& x) con
 }
 
 template <class T>
+void BasicOperator<T>::use_adjoint(const Vector<const T>& y, const Vector<T>& scratch,
+                                   const PieceUse& use) const {
+  adjoint(y, scratch);
+  use(scratch.local(), &Vector<T>::local);
+}
+
+template <class T>
 Vector<T> BasicOperator<T>::row_sums() const {
-  const Vector<T> sums(device_, range_);
-  apply(filled(sums.like(domain_), 1), sums);
+  const Vector<T> sums = new_data();
+  apply(filled(new_volume(), 1), sums);
   return sums;
 }
 
 template <class T>
 Vector<T> BasicOperator<T>::column_sums() const {
-  const Vector<T> sums(device_, domain_);
-  adjoint(filled(sums.like(range_), 1), sums);
+  const Vector<T> sums = new_volume();
+  adjoint(filled(new_data(), 1), sums);
   return sums;
 }
 

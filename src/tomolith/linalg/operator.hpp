@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <memory>
 #include <vector>
 
@@ -9,7 +10,7 @@
 
 namespace tomolith {
 
-/// A linear map between vectors of float or double on one device. One thread at a time may use it.
+/// A linear map between vectors of float or double. One thread at a time may use it.
 ///
 /// A complex vector is a real one with the two parts of each element side by side, so twice as long in `x`.
 /// The adjoint of a complex operator is then its conjugate transpose.
@@ -36,6 +37,19 @@ class BasicOperator {
   void apply(const Vector<const T>& x, const Vector<T>& y) const;
   /// `x = A^T y`
   void adjoint(const Vector<const T>& y, const Vector<T>& x) const;
+
+  /// Gives the frames of a vector in the domain that belong to a piece.
+  using Cut = std::function<Vector<T>(const Vector<T>&)>;
+  using PieceUse = std::function<void(const Vector<T>& piece, const Cut& cut)>;
+  /// Hands `A^T y` to `use` in one or more pieces, which saves a spilled problem from storing it. `scratch`
+  /// is like `x`. `use` may run on another thread, and must make no collective call.
+  virtual void use_adjoint(const Vector<const T>& y, const Vector<T>& scratch, const PieceUse& use) const;
+
+  /// New, uninitialised vectors that lie where this operator needs them.
+  virtual Vector<T> new_volume() const { return {device_, domain_}; }
+  virtual Vector<T> new_data() const { return {device_, range_}; }
+  /// How many more volumes a solver may keep to save products.
+  virtual Index spare_volumes() const { return std::numeric_limits<Index>::max(); }
 
   /// `A 1` and `A^T 1`. An axis other than `x` along which the sums do not change may have length 1.
   virtual Vector<T> row_sums() const;

@@ -6,12 +6,14 @@
 
 #include "tomolith/compute/elementwise.kernel.hpp"
 #include "tomolith/core/error.hpp"
+#include "tomolith/linalg/exchange.hpp"
 #include "tomolith/linalg/map.hpp"
 
 namespace tomolith {
 namespace {
 
 void require_rows(Shape whole, Index z, Index y, Shape part) {
+  if (part.size() == 0) return;
   detail::require_part(z, part.z, whole.z);
   detail::require_part(y, part.y, whole.y);
   require_shape("the part", part, {part.z, part.y, whole.x});
@@ -20,28 +22,58 @@ void require_rows(Shape whole, Index z, Index y, Shape part) {
 }  // namespace
 
 template <class T>
-Vector<T>::Vector(const Device& device, Shape shape, std::shared_ptr<const Spill> spill)
-    : block_(device, Address{}, shape), spill_(std::move(spill)) {
+Vector<T>::Vector(const Device& device, Shape shape, std::shared_ptr<const Spill> spill,
+                  std::shared_ptr<const Share> share)
+    : block_(device, Address{}, share ? share->own().shape : shape),
+      spill_(std::move(spill)),
+      share_(std::move(share)) {
+  require_shape("the share", this->shape(), shape);
   if (spill_) {
     store_ = spill_->make_store(block_.bytes());
     return;
   }
-  const auto array = std::make_shared<Array<Value>>(device, shape);
+  const auto array = std::make_shared<Array<Value>>(device, block_.shape());
   block_ = *array;
   owner_ = array;
 }
 
 template <class T>
+Vector<T> Vector<T>::shared_as(std::shared_ptr<const Share> share) const {
+  if (share) require_shape("the rank's part", block_.shape(), share->own().shape);
+  Vector same = *this;
+  same.share_ = std::move(share);
+  return same;
+}
+
+template <class T>
+Vector<T> Vector<T>::frames(Index first, Index count) const {
+  Vector part = local();
+  part.block_ = block_.frames(first, count);
+  part.first_stored_ += first;
+  return part;
+}
+
+template <class T>
+Vector<T> Vector<T>::on(const Device& queue) const {
+  Vector same = *this;
+  same.block_ = block_.on(queue);
+  return same;
+}
+
+template <class T>
 const View<T>& Vector<T>::block() const {
-  if (spill_) throw MemoryError("this step needs its whole problem on the device; raise --memory");
+  if (spill_ || share_) throw MemoryError("this step needs its whole problem on one device; raise --memory");
   return block_;
 }
 
 template <class T>
 void Vector<T>::read(Index z, Index y, const View<Value>& part) const {
   require_rows(shape(), z, y, part.shape());
-  if (spill_) {
-    load_rows(*store_, block_.template as<const std::byte>().shape(), z, y, part.template as<std::byte>());
+  if (share_) {
+    fetch_shared<Value>(*this, {z, y, 0}, part);
+  } else if (spill_) {
+    load_rows(*store_, block_.template as<const std::byte>().shape(), first_stored_ + z, y,
+              part.template as<std::byte>());
   } else {
     launch(device(), kernels::copy_box<T>, part.shape(), block_, shape(), {z, y, 0}, part, part.shape(), {});
   }
@@ -52,12 +84,26 @@ void Vector<T>::write(Index z, Index y, const View<const Value>& part) const
   requires(!std::is_const_v<T>)
 {
   require_rows(shape(), z, y, part.shape());
-  if (spill_) {
-    save_rows(*store_, block_.template as<const std::byte>().shape(), z, y,
+  if (share_) {
+    write_shared(*this, {z, y, 0}, part);
+  } else if (spill_) {
+    save_rows(*store_, block_.template as<const std::byte>().shape(), first_stored_ + z, y,
               part.template as<const std::byte>());
   } else {
     launch(device(), kernels::copy_box<T>, part.shape(), part, part.shape(), {}, block_, shape(), {z, y, 0});
   }
+}
+
+template <class T>
+void Vector<T>::add(Index z, Index y, const View<const Value>& part) const
+  requires(!std::is_const_v<T>)
+{
+  require_rows(shape(), z, y, part.shape());
+  if (share_) return add_shared(*this, {z, y, 0}, part);
+  const Array<T> sum(device(), part.shape());
+  read(z, y, sum);
+  launch(device(), kernels::combine<T>, part.shape(), sum, 1, sum, 1, part);
+  write(z, y, sum);
 }
 
 template <class T>

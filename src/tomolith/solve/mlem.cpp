@@ -56,8 +56,9 @@ Summary mlem(const BasicOperator<T>& a, const Input<T>& b, const std::type_ident
       const Vector<T> weights = subsets.column_weights(s);
       subsets.rows(s).apply(x, subsets.scratch(s));
       squares += map(kernels::mlem_ratio<T>, subsets.scratch(s), subsets.data(s), most_ratio);
-      subsets.rows(s).adjoint(subsets.scratch(s), back);
-      map(kernels::mlem_update<T>, x, back, weights, weights.shape(), least_share * level);
+      subsets.rows(s).use_adjoint(subsets.scratch(s), back, [&](const Vector<T>& piece, const auto& cut) {
+        map(kernels::mlem_update<T>, cut(x), piece, cut(weights), cut(weights).shape(), least_share * level);
+      });
     }
     progress.record(std::sqrt(squares), squares == 0);
   }

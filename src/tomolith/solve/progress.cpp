@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/linalg/map.hpp"
 #include "tomolith/solve/common_options.hpp"
 
 namespace tomolith {
@@ -95,7 +96,9 @@ void Progress<T>::move_vector(const Vector<T>& vector, const Transfer& transfer,
   std::vector<T> host(buffer.size());
   for (Index first = 0; first < shape.z; first += frames) {
     const View<T> part = buffer.frames(0, std::min(frames, shape.z - first));
-    if (saving) vector.read(first, 0, part), download(part, host.data());
+    // Only the first rank keeps the checkpoint.
+    const View<T> wanted = part.frames(0, ranks_of(vector).is_first() ? part.shape().z : 0);
+    if (saving) vector.read(first, 0, wanted), download(wanted, host.data());
     transfer(host.data(), part.bytes());
     if (!saving) upload(host.data(), part), vector.write(first, 0, part);
   }

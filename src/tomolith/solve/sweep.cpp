@@ -23,12 +23,15 @@ Vector<T> reciprocal(const Vector<T>& sums) {
 }  // namespace
 
 template <class T>
-Subsets<T>::Subsets(const BasicOperator<T>& a, const Input<T>& b, std::optional<Index> count) {
+Subsets<T>::Subsets(const BasicOperator<T>& a, const Input<T>& b, std::optional<Index> count)
+    : spare_volumes_(a.spare_volumes()) {
   if (a.is_complex()) throw InputError("this method needs real data; cgls and tval3 take complex");
   for (const auto& subset : a.split(subset_count(a, count))) {
-    const Shape range = subset.rows->range();
-    const auto same = std::ranges::find(parts_, range, [](const Part& part) { return part.scratch.shape(); });
-    parts_.push_back({subset.rows, subset.take(b), same != parts_.end() ? same->scratch : b.like(range)});
+    const Vector<const T> data = subset.take(b);
+    const auto same = std::ranges::find(parts_, data.local().shape(),
+                                        [](const Part& part) { return part.scratch.local().shape(); });
+    parts_.push_back(
+        {subset.rows, data, same != parts_.end() ? same->scratch.shared_as(data.share()) : data.like()});
   }
 }
 
@@ -44,7 +47,8 @@ Vector<T> Subsets<T>::column_weights(Index s) {
   Part& part = parts_[s];
   if (part.column_weights.shape().size() > 0) return part.column_weights;
   const Vector<T> weights = reciprocal(part.rows->column_sums());
-  if (size() <= most_kept_weights) part.column_weights = weights;
+  const bool has_room = s < spare_volumes_ || weights.shape() != part.rows->domain();
+  if (size() <= most_kept_weights && has_room) part.column_weights = weights;
   return weights;
 }
 
@@ -56,9 +60,11 @@ double Subsets<T>::sweep(const Vector<T>& x, const Vector<T>& correction, double
     const Vector<T> r = row_weights(s);
     const Vector<T> c = column_weights(s);
     rows(s).apply(x, scratch(s));
-    squares += map(kernels::weigh_residual<T>, scratch(s), data(s), r, r.shape());
-    rows(s).adjoint(scratch(s), correction);
-    map(kernels::add_correction<T>, x, correction, c, c.shape(), relaxation, nonneg ? 0 : -INFINITY);
+    squares += map(kernels::weigh_residual<T>, scratch(s), data(s), r, r.local().shape());
+    rows(s).use_adjoint(scratch(s), correction, [&](const Vector<T>& piece, const auto& cut) {
+      map(kernels::add_correction<T>, cut(x), piece, cut(c), cut(c).shape(), relaxation,
+          nonneg ? 0 : -INFINITY);
+    });
   }
   return std::sqrt(squares);
 }

@@ -38,6 +38,7 @@ class Subsets {
   };
 
   std::vector<Part> parts_;
+  Index spare_volumes_;
 };
 
 inline constexpr Index default_subsets = 16;
@@ -47,8 +48,7 @@ template <class T>
 Index subset_count(const BasicOperator<T>& a, std::optional<Index> chosen) {
   return chosen.value_or(std::min(default_subsets, a.most_subsets()));
 }
-/// Up to this many subsets keep their column weights. More would outgrow the problem, so those recompute
-/// them.
+/// Up to this many subsets keep their column weights, as far as there is room. The others recompute them.
 inline constexpr Index most_kept_weights = 32;
 
 }  // namespace tomolith

@@ -90,7 +90,7 @@ void TvScales<T>::whiten(const Vector<T>& y) const {
 /// Noise of deviation 1 in the rows that have weight. It lies in `data[0]`.
 template <class T>
 Vector<T> TvScales<T>::probe() const {
-  map(kernels::tv_random_signs<T>, data[0], Neighbours{});
+  map(kernels::tv_random_signs<T>, data[0], b.shape(), Corner{});
   if (weights.shape().size() > 0) map(kernels::tv_drop_unused<T>, data[0], weights);
   return data[0];
 }

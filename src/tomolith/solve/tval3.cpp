@@ -24,7 +24,7 @@ constexpr double memory_decay = 0.9;
 /// The largest singular value, by power iteration in `x` and `y`. It only sets a scale, so it may be rough.
 template <class T>
 double estimate_norm(const BasicOperator<T>& a, const Vector<T>& x, const Vector<T>& y) {
-  map(kernels::tval3_scatter<T>, x, Neighbours{});
+  map(kernels::tval3_scatter<T>, x, x.shape(), Corner{});
   double length = norm(x);
   for (int k = 0; k < 30 && length > 0; ++k) {
     Interruptible::monitor().check();
@@ -40,21 +40,25 @@ double estimate_norm(const BasicOperator<T>& a, const Vector<T>& x, const Vector
 /// The diagonal of the box that holds the real or complex values, or their magnitude if they are all equal.
 template <class T>
 double data_range(const Vector<const T>& b, int parts) {
-  const Shape shape = b.shape();
+  const Shape shape = b.local().shape();
   const Array<T> frame(b.device(), {1, shape.y, shape.x});
   std::vector<T> values(frame.size());
   std::array<double, 2> low{};
   std::array<double, 2> high{};
+  for (int part = 0; part < parts; ++part) low[part] = INFINITY, high[part] = -INFINITY;
   for (Index z = 0; z < shape.z; ++z) {
-    b.read(z, 0, frame);
+    b.local().read(z, 0, frame);
     download(frame, values.data());
     for (int part = 0; part < parts; ++part) {
-      if (z == 0) low[part] = high[part] = values[part];
       for (Index i = part; i < frame.size(); i += parts) {
         low[part] = std::min<double>(low[part], values[i]);
         high[part] = std::max<double>(high[part], values[i]);
       }
     }
+  }
+  for (int part = 0; part < parts; ++part) {
+    low[part] = std::ranges::min(ranks_of(b).gather(low[part]));
+    high[part] = std::ranges::max(ranks_of(b).gather(high[part]));
   }
   return low == high ? std::hypot(high[0], high[1]) : std::hypot(high[0] - low[0], high[1] - low[1]);
 }

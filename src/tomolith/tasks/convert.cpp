@@ -51,7 +51,7 @@ std::shared_ptr<const Reader> selected_frames(const std::shared_ptr<const Reader
   if (info.shape == frames->info().shape) return frames;
   const std::shared_ptr<std::byte> samples = allocate_shared_host(info.shape.size() * size_of(info.type));
   MemoryWriter writer(samples.get(), info);
-  copy_stack(frames, selection, {}, writer, Monitor::silent());
+  copy_stack(frames, selection, ResourceOptions(), writer, Monitor::silent());
   return memory_stack(info, samples);
 }
 

@@ -11,16 +11,16 @@
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/file.hpp"
 #include "tomolith/solve/sweep.hpp"
-#include "tomolith/tomo/projector.hpp"
 
 namespace tomolith {
 namespace {
 
 constexpr Index float_bytes = sizeof(float);
-/// The window holds pieces of a kernel's vectors, of a projection, and of the projector's own arrays.
-constexpr Index windows = 3;
-/// A frame and its two neighbours.
+/// The most vectors that a solver's kernel takes, and the frames of each: one and its neighbours.
+constexpr Index kernel_vectors = 8;
 constexpr Index fewest_frames = 3;
+/// The window gets this part of the budget, and the projector the rest.
+constexpr Index windows = 5;
 
 class FileStore final : public Store {
  public:
@@ -60,48 +60,70 @@ io::Path scratch_folder(const ResourceOptions& resources, Index bytes) {
   return folder;
 }
 
-Index vector_bytes(const Geometry& geometry, VectorCounts counts) {
-  return (counts.like_x * geometry.volume().shape.size() +
-          counts.like_b * geometry.projection_shape().size()) *
-         float_bytes;
-}
+/// The bytes of the largest part of a problem that `ranks` share.
+struct Sizes {
+  Sizes(const Geometry& geometry, VectorCounts counts, Index ranks)
+      : slices(divide_up(geometry.volume().shape.z, ranks)) {
+    const Shape rays = geometry.projection_shape();
+    const Index slice = geometry.volume().shape.frame_size() * float_bytes;
+    volume = slices * slice;
+    data = rays.z * divide_up(rays.y, ranks) * rays.x * float_bytes;
+    vectors = counts.like_x * volume + counts.like_b * data;
+    if (!counts.has_subsets) return;
+    if (has_own_rows(geometry)) {
+      weights = (default_subsets + 2) * slice + 2 * rays.z * rays.x * float_bytes;
+    } else {
+      vectors += volume + data;
+    }
+  }
 
-/// The subsets' weights, which one slice holds for all.
-Index weight_bytes(const Geometry& geometry) {
-  const Shape data = geometry.projection_shape();
-  return ((default_subsets + 2) * geometry.volume().shape.frame_size() + 2 * data.z * data.x) * float_bytes;
-}
+  Index slices;
+  Index volume = 0;
+  Index data = 0;
+  Index vectors = 0;
+  Index weights = 0;  ///< Those of the subsets, where one slice holds them for all.
+};
 
 }  // namespace
 
 Index solver_memory(const Device& device, const Geometry& geometry, VectorCounts counts) {
-  return vector_bytes(geometry, counts) + weight_bytes(geometry) + Projector::memory(device, geometry);
+  const Sizes sizes(geometry, counts, 1);
+  return sizes.vectors + sizes.weights + Projector::memory(device, geometry);
 }
 
-std::shared_ptr<const Spill> choose_spill(const Device& device, const ResourceOptions& resources,
-                                          const Geometry& geometry, VectorCounts counts, Monitor& monitor) {
-  const Index budget = resources.budget(device);
-  if (solver_memory(device, geometry, counts) <= budget) return nullptr;
+Placement choose_placement(const Device& device, const ResourceOptions& resources, const Geometry& geometry,
+                           VectorCounts counts, Monitor& monitor) {
+  Ranks& ranks = *resources.ranks;
+  const Sizes sizes(geometry, counts, ranks.size());
+  const Index budget = resources.budget(device) - sizes.weights;
+  const Index least_work = SplitProjector::least_memory(device, geometry);
+  const auto spare = [&](Index room) { return (room - sizes.vectors) / sizes.volume; };
 
-  const Shape data = geometry.projection_shape();
-  const Index slice = geometry.volume().shape.frame_size();
-  const Index fixed = weight_bytes(geometry) + Projector::memory(device, geometry.with_slices(1));
-  const Index least_window = std::max({fewest_frames * counts.like_x * slice,
-                                       counts.like_b * data.frame_size(), 2 * (slice + data.z * data.x)}) *
-                             float_bytes;
-  resources.require(device, "slice", fixed + windows * least_window);
-  const auto spill = std::make_shared<Spill>((budget - fixed) / windows, make_host_store);
-  const Index total = vector_bytes(geometry, counts);
-  if (device.kind() != DeviceKind::cpu && total <= free_host_memory() / 3 * 2) {
-    monitor.note(fmt::format("the solver's {} exceed the budget, and stay on the host", format_bytes(total)));
-    return spill;
-  }
+  Index work =
+      Projector::memory(device, has_own_rows(geometry) ? geometry.with_slices(sizes.slices) : geometry);
+  if (ranks.size() > 1 && !has_own_rows(geometry))
+    work = std::max(least_work, std::min(budget - sizes.vectors, 4 * std::max(sizes.volume, sizes.data)));
+  if (sizes.vectors + work <= budget) return {nullptr, &ranks, work, spare(budget - work)};
 
-  const io::Path folder = scratch_folder(resources, total);
-  monitor.note(
-      fmt::format("the solver's {} exceed the budget, and stay in {}", format_bytes(total), folder.string()));
+  const Index least_window =
+      float_bytes *
+      std::max(fewest_frames * std::min(kernel_vectors, counts.like_x) * geometry.volume().shape.frame_size(),
+               2 * counts.like_b * geometry.projection_shape().frame_size());
+  resources.require(device, "slice", sizes.weights + least_window + least_work);
+  const Index window = std::max(least_window, std::min(budget / windows, budget - least_work));
+  const auto spill = std::make_shared<Spill>(window, make_host_store);
+  const auto stay = [&](std::string_view where, Index room) {
+    monitor.note(
+        fmt::format("the solver's {} exceed the budget, and stay {}", format_bytes(sizes.vectors), where));
+    return Placement{spill, &ranks, budget - window, spare(room)};
+  };
+  const Index neighbours = ranks.on_machine().size;
+  const Index host_room = free_host_memory() / 3 * 2 / neighbours;
+  if (device.kind() != DeviceKind::cpu && sizes.vectors <= host_room) return stay("on the host", host_room);
+
+  const io::Path folder = scratch_folder(resources, neighbours * sizes.vectors);
   spill->make_store = [folder](Index bytes) { return std::make_shared<FileStore>(folder, bytes); };
-  return spill;
+  return stay("in " + folder.string(), static_cast<Index>(space(folder).available / 2) / neighbours);
 }
 
 std::shared_ptr<Store> make_scratch(const Device& device, const ResourceOptions& resources, Index bytes) {

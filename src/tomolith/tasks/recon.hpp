@@ -11,8 +11,7 @@ struct ReconReport : Report {
   std::optional<Summary> solver;  ///< Over all slabs.
 };
 
-/// Streams the plan's volume, slab by slab, to `writer`, and leaves that to be committed.
-/// Several devices share the slabs by their speed.
+/// Streams the plan's volume to `writer`, and leaves that to be committed. Several devices share the work.
 ReconReport run_recon(const ReconPlan& plan, std::span<const Device> devices, Writer& writer,
                       Monitor& monitor = Monitor::silent());
 
@@ -24,7 +23,8 @@ inline ReconReport run_recon(const ReconPlan& plan, const Device& device, Writer
 /// Throws what creating a volume there would, as far as that can be known without its shape.
 void require_writable(const OutputOptions& output);
 
-/// From a scan to a volume on disk.
+/// From a scan to a volume on disk. Where the resources name several ranks, all call it, and the first one's
+/// report is that of the whole.
 ReconReport reconstruct(const Scan& scan, const ReconOptions& options, const OutputOptions& output,
                         Monitor& monitor = Monitor::silent());
 

@@ -81,20 +81,21 @@ Graph::Node SinogramSlabs::add_to(Graph& graph, std::size_t worker, std::string 
   return graph.add(std::move(name), task, {plan_.sinograms.add_to(graph, plan_.selection, rows, repaired_)});
 }
 
-Index SinogramSlabs::report_repairs(Monitor& monitor) const {
-  const Index repaired = repaired_;
-  if (repaired == 0) return 0;
-  double pixels = 0;
+Repairs SinogramSlabs::repairs() const {
+  Repairs repairs{repaired_};
   for (const Range& rows : rows_)
-    pixels += 1.0 * plan_.selection.views.size() * plan_.selection.raw_rows(rows).size() *
-              plan_.selection.columns.size();
-  monitor.note(fmt::format("{} invalid pixel{} repaired", repaired, repaired == 1 ? "" : "s"));
-  if (repaired > usual_repairs * pixels) {
-    monitor.warn(
-        fmt::format("{:.3g}% of the pixels gave no valid value; check --values, the flats and the darks",
-                    100 * repaired / pixels));
+    repairs.read += std::ssize(plan_.selection.views) * plan_.selection.raw_rows(rows).size() *
+                    plan_.selection.columns.size();
+  return repairs;
+}
+
+void Repairs::report(Monitor& monitor) const {
+  if (count == 0) return;
+  monitor.note(fmt::format("{} invalid pixel{} repaired", count, count == 1 ? "" : "s"));
+  if (const double share = 1.0 * count / read; share > usual_repairs) {
+    monitor.warn(fmt::format(
+        "{:.3g}% of the pixels gave no valid value; check --values, the flats and the darks", 100 * share));
   }
-  return repaired;
 }
 
 Domain::Domain(const Geometry& wanted, const ReconPlan& plan) : geometry(wanted) {

@@ -7,6 +7,14 @@
 
 namespace tomolith {
 
+struct Repairs {
+  Index count = 0;  ///< The pixels that gave no valid value,
+  Index read = 0;   ///< of so many.
+
+  void operator+=(const Repairs& more) { count += more.count, read += more.read; }
+  void report(Monitor& monitor) const;
+};
+
 /// A plan's volume cut into slabs, each with one sinogram for every slice.
 class SinogramSlabs {
  public:
@@ -22,8 +30,8 @@ class SinogramSlabs {
   using Use = std::function<void(Ports&, Index, const Geometry&, const View<float>&)>;
   Graph::Node add_to(Graph& graph, std::size_t worker, std::string name, Use use);
 
-  /// Once the graph has run. Returns the pixels repaired.
-  Index report_repairs(Monitor& monitor) const;
+  /// Once the graph has run.
+  Repairs repairs() const;
 
  private:
   Geometry slab_at(Index first) const;
@@ -49,8 +57,5 @@ struct Domain {
 
 /// Makes line integrals fit for the plan's solver, and returns their weights if it is to have any.
 Vector<float> prepare_data(const ReconPlan& plan, const Vector<float>& b, Monitor& monitor);
-
-/// For methods that join the slices.
-ReconReport run_whole(const ReconPlan& plan, const Device& device, Writer& writer, Monitor& monitor);
 
 }  // namespace tomolith

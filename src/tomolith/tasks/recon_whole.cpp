@@ -4,8 +4,8 @@
 
 #include "tomolith/core/stopwatch.hpp"
 #include "tomolith/tasks/placement.hpp"
-#include "tomolith/tasks/recon_slabs.hpp"
-#include "tomolith/tomo/projector.hpp"
+#include "tomolith/tasks/rank_monitor.hpp"
+#include "tomolith/tasks/recon_parts.hpp"
 
 namespace tomolith {
 namespace {
@@ -19,76 +19,121 @@ std::string describe(const ReconPlan& plan, const Geometry& geometry) {
                      plan.options.reverse, plan.options.flip_columns);
 }
 
-std::vector<Timing> write_solution(const ReconPlan& plan, const Domain& domain, const Vector<float>& x,
-                                   Writer& writer, Monitor& monitor) {
+/// Fills `b` with this rank's `rows`, where each is the sinogram of a slice. `held` bytes are in use.
+void load_sinograms(const ReconPlan& plan, Range rows, const Vector<float>& b, Index held, ReconPart& report,
+                    Monitor& monitor) {
+  const Device& device = b.device();
+  const ReconPlan part = with_slices(plan, rows);
+  SinogramSlabs slabs(part, {&device, 1}, [&](const Device&, const Geometry&) { return held; });
+  Graph graph;
+  slabs.add_to(graph, 0, "correct",
+               [&](Ports& ports, Index first, const Geometry&, const View<float>& sinograms) {
+                 ports.device().finish();
+                 b.write(0, first, sinograms);
+                 device.finish();
+               });
+  report.timings = graph.run(device, monitor);
+  report.repairs = slabs.repairs();
+}
+
+/// The same for the detector's own rows.
+void load_rows(const ReconPlan& plan, Range rows, const Vector<float>& b, ReconPart& report,
+               Monitor& monitor) {
+  const Stopwatch clock;
+  Selection part = plan.selection;
+  part.rows = plan.selection.raw_rows(rows);
+  report.repairs = {plan.sinograms.load(part, plan.options.resources, b, monitor),
+                    std::ssize(part.views) * part.rows.size() * part.columns.size()};
+  report.timings = {{"read", clock.seconds()}};
+}
+
+/// `x` is this rank's part of the solution, and `own` are the wanted slices in it.
+Timing write_solution(const ReconPlan& plan, const Domain& domain, const Vector<float>& x, Range own,
+                      Writer& writer, Monitor& monitor) {
   const Shape shape = plan.geometry.volume().shape;
+  const Index skipped = own.begin + domain.corner.z - plan.options.resources.ranks->part(x.shape().z).begin;
   constexpr Index most_slices = 16;
   const Index height = plan.options.resources.piece_size(
-      x.device(), shape.z, std::min(most_slices, divide_up(shape.z, 2)), "slice", [&](Index slices) {
+      x.device(), own.size(), std::min(most_slices, divide_up(own.size(), 2)), "slice", [&](Index slices) {
         return slices * (x.shape().frame_size() + Graph::items_in_flight * shape.frame_size()) *
                Index{sizeof(float)};
       });
   Graph graph;
   const Graph::Node source = graph.add("write", [&](Ports& ports) {
     const Array<float> buffer(ports.device(), {height, x.shape().y, x.shape().x});
-    for (Index first = 0; first < shape.z; first += height) {
-      Slab slab(ports.device(), {std::min(height, shape.z - first), shape.y, shape.x});
+    for (Index first = 0; first < own.size(); first += height) {
+      Slab slab(ports.device(), {std::min(height, own.size() - first), shape.y, shape.x});
       const View<float> solved = buffer.frames(0, slab.shape.z);
-      x.read(first, 0, solved);
-      x.device().finish();
+      x.local().on(ports.device()).read(skipped + first, 0, solved);
       domain.cut(solved, slab.floats(), plan);
       ports.push(std::move(slab));
     }
   });
-  graph.add("write", write_task(writer, shape.z), {source});
-  return graph.run(x.device(), monitor);
+  graph.add("write", write_task(writer, own.end, [&](Index i) { return own.begin + i * height; }), {source});
+  return graph.run(x.device(), monitor).front();
 }
 
-}  // namespace
-
-ReconReport run_whole(const ReconPlan& plan, const Device& device, Writer& writer, Monitor& monitor) {
+ReconPart solve_as_rank(const ReconPlan& plan, const Device& device, Writer& writer, Monitor& own_monitor) {
   const ReconOptions& options = plan.options;
+  Ranks& ranks = *options.resources.ranks;
+  FirstRankMonitor monitor(own_monitor, ranks);
   const Domain domain(plan.geometry, plan);
   VectorCounts counts = vector_counts(options.method);
   counts.like_x += options.files.extra_volumes();
   counts.like_b += options.statistical_weights ? 1 : 0;
-  const std::shared_ptr<const Spill> spill =
-      choose_spill(device, options.resources, domain.geometry, counts, monitor);
+  const Placement placement = choose_placement(device, options.resources, domain.geometry, counts, monitor);
   const Interruptible scope(monitor);
-  const Vector<float> x(device, domain.geometry.volume().shape, spill);
+  std::optional<SplitProjector> a;
+  a.emplace(std::make_shared<Projector>(device, domain.geometry, options.fbp.precision), placement);
+  const Vector<float> x = a->new_volume();
   Extras<float> extras = options.files.load(x, false);
 
-  ReconReport report{{plan.geometry.volume().shape, device.info().name}, *options.center.column};
+  ReconPart report;
   {
-    const Vector<float> b = x.like(domain.geometry.projection_shape());
-    const Index held = spill ? 0
-                             : (b.shape().size() + (1 + options.files.extra_volumes()) * x.shape().size()) *
-                                   Index{sizeof(float)};
-    SinogramSlabs slabs(plan, {&device, 1}, [&](const Device&, const Geometry&) { return held; });
-
-    Graph graph;
-    slabs.add_to(graph, 0, "correct",
-                 [&](Ports& ports, Index first, const Geometry&, const View<float>& sinograms) {
-                   ports.device().finish();
-                   b.write(0, first, sinograms);
-                   device.finish();
-                 });
-    report.timings = graph.run(device, monitor);
-    report.repaired = slabs.report_repairs(monitor);
+    const Vector<float> b = a->new_data();
+    const Index held =
+        b.local().shape().size() + (1 + options.files.extra_volumes()) * x.local().shape().size();
+    if (const Range rows = ranks.part(b.shape().y); rows.size() > 0) {
+      domain.geometry.is_level_parallel()
+          ? load_sinograms(plan, rows, b.local(), placement.spill ? 0 : held * Index{sizeof(float)}, report,
+                           monitor)
+          : load_rows(plan, rows, b.local(), report, monitor);
+    }
     device.trim();
 
     const Stopwatch clock;
     PartMonitor solving(monitor, 0, 0.99);
     extras.weights = prepare_data(plan, b, monitor);
-    report.solver = run_solver<float>(options.method, options.solver,
-                                      Projector(device, domain.geometry, options.fbp.precision), b, x,
-                                      solving, std::exchange(extras, {}), describe(plan, domain.geometry));
+    const Summary summary = run_solver<float>(options.method, options.solver, *a, b, x, solving,
+                                              std::exchange(extras, {}), describe(plan, domain.geometry));
+    if (ranks.is_first()) report.solver = summary;
     report.timings.push_back({"reconstruct", clock.seconds()});
   }
+  a.reset();
   device.trim();
   PartMonitor writing(monitor, 0.99, 1);
-  report.timings.push_back(write_solution(plan, domain, x, writer, writing).front());
+  if (const Range own = slices_of_rank(plan); own.size() > 0)
+    report.timings.push_back(write_solution(plan, domain, x, own, writer, writing));
   return report;
+}
+
+}  // namespace
+
+ReconPart solve_whole(const ReconPlan& plan, std::span<const Device> devices, Writer& writer,
+                      Monitor& monitor) {
+  if (devices.size() == 1) return solve_as_rank(plan, devices[0], writer, monitor);
+  std::vector<ReconPart> parts(devices.size());
+  Ranks::run_on_threads(std::ssize(devices), [&](Ranks& ranks) {
+    const Device& device = devices[ranks.rank()];
+    ReconPlan own = plan;
+    own.options.resources.ranks = &ranks;
+    own.options.resources.share_device(std::ranges::count_if(
+        devices, [&](const Device& other) { return other.shares_memory_with(device); }));
+    // One device may be listed twice, and then needs two sets of queues.
+    parts[ranks.rank()] = solve_as_rank(own, device.sibling(ranks.rank()), writer, monitor);
+  });
+  for (std::size_t k = 1; k < parts.size(); ++k) parts[0].repairs += parts[k].repairs;
+  return parts[0];
 }
 
 }  // namespace tomolith

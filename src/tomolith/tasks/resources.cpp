@@ -1,14 +1,57 @@
 #include "tomolith/tasks/resources.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <ranges>
+#include <set>
+#include <thread>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/file.hpp"
 #include "tomolith/io/text_list.hpp"
 
 namespace tomolith {
+
+namespace {
+
+/// The devices that a name without a number may mean: the GPUs of the best kind, or else the name itself.
+std::vector<DeviceOptions> spelt_out(const DeviceOptions& given) {
+  const std::string name = io::lower_case(given.device);
+  if (name != "auto" && name != "cuda" && name != "opencl") return {given};
+  const std::vector<DeviceInfo> all = list_devices();
+  for (const std::string kind : {"cuda", "opencl"}) {
+    std::vector<DeviceOptions> found;
+    for (const DeviceInfo& info : all) {
+      if ((name == kind || name == "auto") && info.name.starts_with(kind) && info.problem.empty() &&
+          info.rank > 1)
+        found.push_back({info.name, given.threads});
+    }
+    if (!found.empty()) return found;
+  }
+  return {given};
+}
+
+}  // namespace
+
+void ResourceOptions::join(Ranks& job) {
+  ranks = &job;
+  if (job.size() == 1) return;
+  const auto [place, neighbours] = job.on_machine();
+  std::vector<DeviceOptions> list = each_device();
+  if (list.size() == 1) list = spelt_out(list.front());
+  const auto name_for = [&](Index rank) { return list[rank % list.size()].device; };
+  device = name_for(place);
+  sharers = std::ranges::count(std::views::iota(Index{0}, neighbours), device, name_for);
+  // A rank that `mpirun` has bound to fewer cores gets only those.
+  if (!threads) threads = std::max<Index>(1, std::thread::hardware_concurrency() / neighbours);
+}
+
+void ResourceOptions::share_device(Index count) {
+  sharers = count;
+  if (memory) *memory /= count;
+}
 
 void ResourceOptions::declare(Options& options) {
   DeviceOptions::declare(options);
@@ -45,7 +88,7 @@ void ResourceOptions::declare_scratch(Options& options) {
 
 Index ResourceOptions::budget(const Device& where) const {
   const Index free = where.free_memory();
-  return std::min(memory.value_or(free / 5 * 4), free);
+  return std::min(memory.value_or(free / 5 * 4 / sharers), free);
 }
 
 void ResourceOptions::require(const Device& where, const char* unit, Index bytes) const {
@@ -73,10 +116,11 @@ Index ResourceOptions::piece_size(const Device& where, Index total, Index most, 
   return divide_up(total, divide_up(total, largest));
 }
 
-std::string names_of(std::span<const Device> devices) {
+std::string names_of(std::span<const Device> devices, Ranks& ranks) {
   std::string names;
   for (const Device& device : devices) names += (names.empty() ? "" : ",") + device.info().name;
-  return names;
+  const std::vector<std::string> all = ranks.collect(names);
+  return fmt::format("{}", fmt::join(std::set(all.begin(), all.end()), ","));
 }
 
 }  // namespace tomolith

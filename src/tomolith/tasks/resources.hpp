@@ -5,6 +5,7 @@
 #include <span>
 
 #include "tomolith/compute/device.hpp"
+#include "tomolith/core/ranks.hpp"
 
 namespace tomolith {
 
@@ -12,8 +13,17 @@ struct ResourceOptions : DeviceOptions {
   std::optional<Index> memory;
   std::string scratch;  ///< Declared only where a solver may need it.
 
+  Ranks* ranks = &Ranks::alone();
+  Index sharers = 1;  ///< The ranks that use this one's device.
+
   void declare(Options& options);
   void declare_scratch(Options& options);
+
+  /// Makes these the resources of one process among `job`. The ranks of a machine take its GPUs, or those of
+  /// a list, in turn, and divide its cores.
+  void join(Ranks& job);
+  /// Makes the budget that of one among `count` ranks in this process.
+  void share_device(Index count);
 
   /// Starts opening the device, which for a GPU takes long enough to do other work meanwhile.
   std::shared_future<Device> open() const;
@@ -32,7 +42,7 @@ struct ResourceOptions : DeviceOptions {
                    const std::function<Index(Index)>& bytes) const;
 };
 
-/// "cuda:0,cuda:1"
-std::string names_of(std::span<const Device> devices);
+/// "cuda:0,cuda:1". With several ranks it is collective, and the first gets each name once.
+std::string names_of(std::span<const Device> devices, Ranks& ranks = Ranks::alone());
 
 }  // namespace tomolith

@@ -6,6 +6,7 @@
 #include "tomolith/core/stopwatch.hpp"
 #include "tomolith/io/matrices.hpp"
 #include "tomolith/io/output.hpp"
+#include "tomolith/linalg/shared_rows.hpp"
 
 namespace tomolith {
 namespace {
@@ -19,15 +20,28 @@ std::vector<T> as_parts(const Numbers& numbers, bool is_complex) {
   return pairs;
 }
 
+/// This rank's part of one value for each row.
+template <class T>
+Vector<T> as_data(const char* what, const BasicOperator<T>& a, const std::vector<T>& values) {
+  require_shape(what, {1, 1, std::ssize(values)}, a.range());
+  const Vector<T> data = a.new_data();
+  data.write(0, 0, to_device(a.device(), values));
+  return data;
+}
+
+/// `matrix` has this rank's rows. Only the first rank gets the result.
 template <class T>
 Numbers solve_as(const Device& device, Matrix matrix, const Numbers& data, const SolveOptions& options,
                  SolveReport& report, Monitor& monitor) {
   const Stopwatch clock;
-  const auto a =
-      matrix_operator<T>(device, std::exchange(matrix, {}), report.shape, {options.order, data.is_complex});
+  Ranks& ranks = *options.resources.ranks;
+  const auto a = shared_rows<T>(ranks, matrix_operator<T>(device, std::exchange(matrix, {}), report.shape,
+                                                          {options.order, data.is_complex}));
   report.timings.push_back({"prepare", clock.seconds()});
   const Vector<T> x = solve_system(*a, as_parts<T>(data, a->is_complex()), options, report, monitor);
-  return Numbers::own(to_host(x.block()), a->is_complex());
+  const Array<T> whole(device, ranks.is_first() ? x.shape() : Shape{});
+  x.read(0, 0, whole);
+  return Numbers::own(to_host(whole), a->is_complex());
 }
 
 }  // namespace
@@ -83,14 +97,13 @@ template <class T>
 Vector<T> solve_system(const BasicOperator<T>& a, const std::vector<T>& data, const SystemOptions& options,
                        SolveReport& report, Monitor& monitor) {
   const Stopwatch clock;
-  const Vector<T> x(a.device(), a.domain());
+  const Vector<T> x = a.new_volume();
   Extras<T> extras = options.files.load(x, a.is_complex());
-  Array<T> weights;
   if (!options.weights.empty())
-    extras.weights = weights = to_device(a.device(), as_parts<T>(io::read_vector(options.weights), false));
+    extras.weights = as_data("the weights", a, as_parts<T>(io::read_vector(options.weights), false));
   report.solver =
-      run_solver<T>(options.method, options.solver, a, to_device(a.device(), data), x, monitor, extras);
-  report.device = a.device().info().name;
+      run_solver<T>(options.method, options.solver, a, as_data("the data", a, data), x, monitor, extras);
+  report.device = names_of({&a.device(), 1}, *options.resources.ranks);
   report.timings.push_back({"solve", clock.seconds()});
   return x;
 }
@@ -104,18 +117,25 @@ SolveReport solve(const std::filesystem::path& matrix_path, const std::filesyste
   const Interruptible scope(monitor);
   SolveOptions used = validated(options);
   SolveReport report{{options.checked_shape()}};
-  options.files.check_plot(output.overwrite);
+  Ranks& ranks = *options.resources.ranks;
+  if (ranks.is_first()) options.files.check_plot(output.overwrite);
   const std::shared_future<Device> device = options.resources.open();
   const Numbers data = io::read_vector(data_path, options.data_dataset);
-  Matrix matrix = io::read_matrix(matrix_path, options.dataset);
+  Matrix matrix = io::read_matrix(matrix_path, options.dataset, [&](Index rows, Index columns) {
+    if (data.size != rows) {
+      throw InputError(fmt::format("the matrix is {} x {}, but the data has {} values; give one for each row",
+                                   rows, columns, data.size));
+    }
+    if (rows < ranks.size())
+      throw InputError(fmt::format("{} ranks cannot share {} rows; start fewer", ranks.size(), rows));
+    return ranks.part(rows);
+  });
   report.timings.push_back({"read", clock.seconds()});
-  if (data.size != matrix.rows) {
-    throw InputError(fmt::format("the matrix is {} x {}, but the data has {} values; give one for each row",
-                                 matrix.rows, matrix.columns, data.size));
-  }
 
   std::unique_ptr<Writer> writer;
-  if (!data.is_complex && !matrix.values.is_complex) {
+  if (!ranks.is_first()) {
+    // The first rank writes the volume.
+  } else if (!data.is_complex && !matrix.values.is_complex) {
     writer = create_stack(output.path,
                           {report.shape, options.dtype, {.settings = settings_of("solve", Options(&used))}},
                           {.overwrite = output.overwrite});
@@ -130,6 +150,7 @@ SolveReport solve(const std::filesystem::path& matrix_path, const std::filesyste
                        parts * size_of(options.dtype));
   const auto solver = options.dtype == DataType::float64 ? solve_as<double> : solve_as<float>;
   const Numbers x = solver(device.get(), std::move(matrix), data, options, report, monitor);
+  if (!ranks.is_first()) return report;
   if (writer) {
     writer->write(0, report.shape.z, static_cast<const std::byte*>(x.data));
     writer->commit();

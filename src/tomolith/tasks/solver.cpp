@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/linalg/map.hpp"
 #include "tomolith/tasks/checkpoint.hpp"
+#include "tomolith/tasks/rank_monitor.hpp"
 
 namespace tomolith {
 namespace {
@@ -93,10 +95,11 @@ VectorCounts vector_counts(Method method) {
     case Method::tv:
       return {8, 4};
     case Method::cgls:
-    case Method::asd_pocs:
       return {4, 4};
+    case Method::asd_pocs:
+      return {4, 4, true};
     default:
-      return {3, 3};
+      return {3, 3, true};
   }
 }
 
@@ -128,10 +131,12 @@ Summary run_solver(Method method, SolverOptions options, const BasicOperator<T>&
   std::optional<CheckpointFile> saving;
   if (!options.checkpoint.empty()) {
     const Interruptible scope(monitor);
-    saving.emplace(options.checkpoint, options.checkpoint_interval,
-                   identity_of(method, options, a, b, x, extras, problem), monitor);
+    const Identity identity = identity_of(method, options, a, b, x, extras, problem);
+    if (ranks_of(x).is_first())
+      saving.emplace(options.checkpoint, options.checkpoint_interval, identity, monitor);
   }
-  Summary summary = dispatch(method, options, a, b, x, saving ? *saving : monitor, extras);
+  SolverRankMonitor shared(saving ? *saving : monitor, ranks_of(x));
+  Summary summary = dispatch(method, options, a, b, x, shared, extras);
   if (summary.stop_reason == StopReason::diverged)
     monitor.warn("the solver diverged, and the result is its best iterate");
   return summary;

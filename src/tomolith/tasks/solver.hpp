@@ -41,6 +41,7 @@ struct Extras : TvArrays<T> {
 struct VectorCounts {
   Index like_x;
   Index like_b;
+  bool has_subsets = false;  ///< It also holds their weights.
 };
 
 VectorCounts vector_counts(Method method);

@@ -72,8 +72,9 @@ template <class T>
 Vector<T> load_image(const std::string& path, const Vector<T>& x, bool is_complex, bool invert = false) {
   const Shape shape = x.shape();
   const Image image(path, {shape.z, shape.y, shape.x / (is_complex ? 2 : 1)}, is_complex,
-                    x.spill() != nullptr);
-  for (Index z = 0; z < shape.z; ++z) {
+                    x.spill() || (x.share() && !is_complex));
+  const Box own = x.share() ? x.share()->own() : Box{{}, shape};
+  for (Index z = own.corner.z; z < own.corner.z + own.shape.z; ++z) {
     std::vector<T> values = image.slice<T>(z, is_complex);
     if (invert) std::ranges::transform(values, values.begin(), std::logical_not());
     x.write(z, 0, to_device(x.device(), values, {1, shape.y, shape.x}));

@@ -25,6 +25,9 @@ class Projector final : public Operator {
   Hints<float> hints(const Spill* spill) const override;
   Index most_subsets() const override { return range().z; }
 
+  /// A projector of another geometry that shares this one's workspace.
+  std::shared_ptr<Projector> relative(Geometry geometry) const;
+
   /// An upper bound on the device memory that a projector holds.
   static Index memory(const Device& device, const Geometry& geometry);
 
@@ -37,8 +40,7 @@ class Projector final : public Operator {
   std::vector<Subset> deal(Index count) const override;
   /// Passes spilled vectors through the device, a slab at a time.
   void multiply_slabs(const Vector<const float>& in, const Vector<float>& out, bool is_adjoint) const;
-  /// A projector of another geometry that shares this one's workspace.
-  std::shared_ptr<Projector> relative(Geometry geometry) const;
+
   /// The projector of the first slices, which is that of any as many where rows are slices.
   const Projector& slab(Index slices) const;
 

@@ -1,0 +1,1 @@
+tomolith_layer(mpi USES compute)
