@@ -86,6 +86,7 @@ TEST_P(Correlation, HoldsWhenTheMeanDwarfsTheContrast) {
       Problem<float>(shape, references, 1e4).expect_right(device, 1e-5);
   }
   Problem<float>({2, 545, 545}, 1, 1e4).expect_right(device, 1e-5);
+  Problem<float>({35, 91, 97}, 5, 1e4).expect_right(device, 1e-5);
 }
 
 TEST_P(Correlation, WorkGroupsTakePartialTiles) {

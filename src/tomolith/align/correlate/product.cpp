@@ -1,7 +1,7 @@
 #include "tomolith/align/correlate/product.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 
 #include "tomolith/align/correlate/product.kernel.hpp"
 #include "tomolith/align/tuned/tensor_product.hpp"
@@ -13,105 +13,117 @@ namespace tomolith {
 namespace {
 
 /// On the CPU, a piece of a block of images stays in the second cache, and that of a few references in the
-/// first.
-constexpr Index cpu_piece = 1024;
-constexpr Index cpu_block = 64;
-constexpr Index cpu_rows = 4;
+/// first. Sums in `T` run over one piece, and then over the pieces of a stretch.
+constexpr Index cpu_piece = 512;
+constexpr Index cpu_stretch = 16 * cpu_piece;
+constexpr Index cpu_block = 128;
+constexpr Index cpu_rows = 6;
 constexpr Index widest_vector = 16;
 
-/// A piece of some images and of all references.
+/// One stretch of the pixels of some images and of all references.
 template <class T>
 struct Block {
-  const T* images;  ///< Less their means, `product_pitch(length)` apart, and filled up to whole `cpu_rows`.
-  Index image_count;
+  const T* images;
+  const Moments<T>* moments;
+  Shape shape;  ///< (image, reference, pixel)
+  Index image_pitch;
   const T* references;
-  Index reference_count;
   Index reference_pitch;
-  Index length;
+  const T* usage;
   T* products;
 };
 
-/// Both factors run along the pixels, so a vector holds a part of one sum, and neither has to be transposed.
-template <class T, int bytes, int columns>
-TOMOLITH_FOR_EACH_ISA void multiply_block(const Block<T>& block) {
-  using Vector [[gnu::vector_size(bytes)]] = T;
-  constexpr Index lanes = bytes / sizeof(T);
-  const Index pitch = product_pitch(block.length);
-  for (Index reference = 0; reference < block.reference_count; reference += columns) {
-    std::array<const T*, columns> references{};
-    for (Index j = 0; j < columns; ++j)
-      references[j] =
-          block.references + std::min(reference + j, block.reference_count - 1) * block.reference_pitch;
-    for (Index image = 0; image < block.image_count; image += cpu_rows) {
-      Vector sums[cpu_rows][columns] = {};
-      for (Index k = 0; k < block.length; k += lanes) {
-        Vector b[columns];
+/// Copies a piece of the images from `first` on, less their means, as (pixel, image).
+template <Index width, class T>
+void pack(const Block<T>& block, Index first, Index start, Index length, T* panel) {
+  std::array<const T*, width> rows{};
+  std::array<T, width> means{};
+  for (Index i = 0; i < width; ++i) {
+    const Index image = std::min(first + i, block.shape.z - 1);
+    rows[i] = block.images + image * block.image_pitch + start;
+    means[i] = block.moments[image].pivot + block.moments[image].offset;
+  }
+#pragma GCC ivdep
+  for (Index k = 0; k < length; ++k) {
+#pragma GCC unroll 32
+    for (Index i = 0; i < width; ++i) panel[k * width + i] = rows[i][k] - means[i];
+  }
+  if (block.usage == nullptr) return;
+  for (Index k = 0; k < length; ++k) {
+    if (block.usage[start + k] != 0) std::fill_n(panel + k * width, width, 0);
+  }
+}
+
+/// The images lie in the lanes of two vectors, so the references are read where they are.
+template <class T, int bytes>
+TOMOLITH_FOR_EACH_ISA void multiply_block(const Device& device, const Block<T>& block) {
+  using Vector [[gnu::vector_size(bytes), gnu::may_alias]] = T;
+  constexpr Index width = 2 * bytes / sizeof(T);
+  const auto [images, references, pixels] = block.shape;
+  const Array<T> panels(device, {1, round_up(images, width), cpu_piece});
+  const Array<T> totals(device, {1, round_up(references, cpu_rows), round_up(images, width)});
+  std::fill_n(totals.data(), totals.size(), 0);
+  for (Index start = 0; start < pixels; start += cpu_piece) {
+    const Index length = std::min(cpu_piece, pixels - start);
+    for (Index image = 0; image < images; image += width)
+      pack<width>(block, image, start, length, panels.data() + image * cpu_piece);
+    for (Index reference = 0; reference < references; reference += cpu_rows) {
+      const auto row = [&](Index j) {
+        return block.references + std::min(reference + j, references - 1) * block.reference_pitch + start;
+      };
+      std::array<const T*, cpu_rows> rows{};
+      for (Index j = 0; j < cpu_rows; ++j) rows[j] = row(j);
+      for (Index image = 0; image < images; image += width) {
+        const auto* panel = reinterpret_cast<const Vector*>(panels.data() + image * cpu_piece);
+        const T* ahead = row(cpu_rows + image / width % cpu_rows);
+        Vector sums[cpu_rows][2] = {};
+        for (Index k = 0; k < length; ++k) {
+          __builtin_prefetch(ahead + k, 0, 2);
 #pragma GCC unroll 8
-        for (Index j = 0; j < columns; ++j) std::memcpy(&b[j], references[j] + k, bytes);
-#pragma GCC unroll 8
-        for (Index i = 0; i < cpu_rows; ++i) {
-          Vector a;
-          std::memcpy(&a, block.images + (image + i) * pitch + k, bytes);
-#pragma GCC unroll 8
-          for (Index j = 0; j < columns; ++j) sums[i][j] += a * b[j];
+          for (Index j = 0; j < cpu_rows; ++j) {
+            sums[j][0] += rows[j][k] * panel[2 * k];
+            sums[j][1] += rows[j][k] * panel[2 * k + 1];
+          }
         }
-      }
 #pragma GCC unroll 8
-      for (Index i = 0; i < cpu_rows; ++i) {
-#pragma GCC unroll 8
-        for (Index j = 0; j < columns; ++j) {
-          using Part [[gnu::vector_size(16)]] = T;
-          Part parts[bytes / 16];
-          const Vector sum = sums[i][j];
-          std::memcpy(parts, &sum, bytes);
-          for (int k = 1; k < bytes / 16; ++k) parts[0] += parts[k];
-          T total = 0;
-          for (std::size_t k = 0; k < 16 / sizeof(T); ++k) total += parts[0][k];
-          if (image + i < block.image_count && reference + j < block.reference_count)
-            block.products[(image + i) * block.reference_count + reference + j] = total;
+        for (Index j = 0; j < cpu_rows; ++j) {
+          auto* total = reinterpret_cast<Vector*>(totals.data() + (reference + j) * totals.shape().x + image);
+          total[0] += sums[j][0];
+          total[1] += sums[j][1];
         }
       }
     }
   }
-}
-
-template <class T>
-TOMOLITH_FOR_EACH_ISA void center(const T* from, const T* usage, T mean, Index length, T* to) {
-  for (Index k = 0; k < length; ++k) to[k] = from[k] - mean;
-  if (usage == nullptr) return;
-  for (Index k = 0; k < length; ++k) to[k] = usage[k] == 0 ? to[k] : 0;
+  for (Index image = 0; image < images; ++image) {
+    for (Index j = 0; j < references; ++j)
+      block.products[image * references + j] = totals.data()[j * totals.shape().x + image];
+  }
 }
 
 template <class T>
 void multiply_on_cpu(const View<const T>& images, const Moments<T>* moments, const View<const T>& references,
                      const T* usage, const View<T>& products) {
+  const Device& device = products.device();
   const Shape shape = products.shape();
   const Index size = images.shape().frame_size();
-  const Index blocks = divide_up(shape.y, cpu_block);
+  // Smaller blocks where whole ones would leave threads idle.
+  const Index height =
+      std::min(cpu_block, round_up(divide_up(shape.y * shape.z, device.threads()), 2 * widest_vector));
+  const Index blocks = divide_up(shape.y, height);
   const bool is_wide = simd_lanes() == widest_vector;
-  products.device().parallel_for(shape.z * blocks, [&](Index task) {
-    const Index piece = task / blocks;
-    const Index start = piece * cpu_piece;
-    const Index first = task % blocks * cpu_block;
-    const Index count = std::min(cpu_block, shape.y - first);
-    const Index length = std::min(cpu_piece, size - start);
-    const Index pitch = product_pitch(length);
-    const Array<T> centered(products.device(), {1, round_up(count, cpu_rows), pitch});
-    for (Index i = 0; i < count; ++i) {
-      T* row = centered.data() + i * pitch;
-      center(images.data() + (first + i) * size + start, usage == nullptr ? usage : usage + start,
-             moments[first + i].pivot + moments[first + i].offset, length, row);
-      std::fill(row + length, row + pitch, 0);
-    }
-    std::fill(centered.data() + count * pitch, centered.data() + centered.size(), 0);
-    const Block<T> block{centered.data(),
-                         count,
+  device.parallel_for(shape.z * blocks, [&](Index task) {
+    const Index stretch = task / blocks;
+    const Index start = stretch * cpu_stretch;
+    const Index first = task % blocks * height;
+    const Block<T> block{images.data() + first * size + start,
+                         moments + first,
+                         {std::min(height, shape.y - first), shape.x, std::min(cpu_stretch, size - start)},
+                         size,
                          references.data() + start,
-                         shape.x,
                          references.shape().x,
-                         length,
-                         products.data() + (piece * shape.y + first) * shape.x};
-    is_wide ? multiply_block<T, 64, 6>(block) : multiply_block<T, 32, 3>(block);
+                         usage == nullptr ? usage : usage + start,
+                         products.data() + (stretch * shape.y + first) * shape.x};
+    is_wide ? multiply_block<T, 64>(device, block) : multiply_block<T, 32>(device, block);
   });
 }
 
@@ -121,7 +133,8 @@ void multiply_on_cpu(const View<const T>& images, const Moments<T>* moments, con
 Index product_pitch(Index size) { return (divide_up(size, widest_vector) | 1) * widest_vector; }
 
 Index product_bytes(Index references, Index size, Index element_size) {
-  return references * divide_up(size, cpu_piece) * element_size;
+  // On the CPU the pieces are fewer, but those at work are held twice.
+  return references * (divide_up(size, dialect::with_float::product_piece) + 1) * element_size;
 }
 
 template <class T>
@@ -131,7 +144,7 @@ Array<T> multiply_frames(const View<const T>& images, const View<const Moments<T
   const Device& device = references.device();
   const bool on_cpu = device.kind() == DeviceKind::cpu;
   const Index size = images.shape().frame_size();
-  const Shape shape{divide_up(size, on_cpu ? cpu_piece : Index{dialect::with_float::product_piece}),
+  const Shape shape{divide_up(size, on_cpu ? cpu_stretch : Index{dialect::with_float::product_piece}),
                     images.shape().z, references.shape().z};
   Array<T> products(device, shape);
   if constexpr (has_cuda && std::is_same_v<T, float>) {
