@@ -35,7 +35,7 @@ struct Block {
 
 /// Copies a piece of the images from `first` on, less their means, as (pixel, image).
 template <Index width, class T>
-void pack(const Block<T>& block, Index first, Index start, Index length, T* panel) {
+void pack(const Block<T>& block, Index first, Index start, Index length, T* __restrict panel) {
   std::array<const T*, width> rows{};
   std::array<T, width> means{};
   for (Index i = 0; i < width; ++i) {
@@ -43,7 +43,6 @@ void pack(const Block<T>& block, Index first, Index start, Index length, T* pane
     rows[i] = block.images + image * block.image_pitch + start;
     means[i] = block.moments[image].pivot + block.moments[image].offset;
   }
-#pragma GCC ivdep
   for (Index k = 0; k < length; ++k) {
 #pragma GCC unroll 32
     for (Index i = 0; i < width; ++i) panel[k * width + i] = rows[i][k] - means[i];
