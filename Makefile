@@ -6,7 +6,7 @@ BASE_PYTHON = /usr/bin/python3
 PYTHON = $(abspath $(VENV))/bin/python
 export PYTHONPATH = $(CURDIR)/build/python
 
-.PHONY: all demo test test-slow bench wheel test-build tools
+.PHONY: all demo test test-slow test-races fuzz bench wheel test-build tools
 
 all:
 	@scripts/install-packages build
@@ -25,11 +25,28 @@ test: test-build
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
 	$(PYTHON) scripts/write_stubs.py --check
-	$(PYTHON) -m pytest --numprocesses auto
+	$(PYTHON) -m pytest --numprocesses auto --dist worksteal
 
 test-slow: test-build
 	ctest --test-dir build --output-on-failure --build-config Slow --tests-regex _slow
 	$(PYTHON) -m pytest -m slow
+
+# ThreadSanitizer on the scheduler, recon's streaming and the daemon. A report ends the program, and is kept.
+test-races: export TOMOLITH_DEVICES = cpu
+test-races: export TOMOLITH_PROGRAM = $(CURDIR)/build/races/bin/tomolith
+test-races: export TSAN_OPTIONS = halt_on_error=1 suppressions=$(CURDIR)/tests/races.supp log_path=$(CURDIR)/build/races/report
+test-races: tools
+	cmake --preset races
+	cmake --build build/races --target tomolith test_pipeline
+	rm -f build/races/report.*
+	build/races/bin/test_pipeline --gtest_brief=1
+	$(PYTHON) -m pytest -m "not slow and not heavy" $(addprefix tests/commands/test_,run.py serve.py recon.py)
+	! cat build/races/report.* 2>/dev/null
+
+# ARGS may name targets, and the SECONDS for each: make fuzz ARGS="mrc npy SECONDS=600"
+fuzz: all
+	@scripts/install-packages fuzz
+	$(MAKE) --file tests/fuzz/Makefile $(ARGS)
 
 bench: test-build
 	$(PYTHON) bench/run.py $(ARGS)

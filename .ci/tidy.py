@@ -16,14 +16,8 @@ PASSED = Path(os.environ.get("TOMOLITH_CACHE", BUILD)) / "tidy"
 # From version 22 on, the checks skip system headers, which makes them four times as fast.
 TIDY, COMPILER = "clang-tidy-22", "clang++-22"
 # The build's flags are g++'s, and its library uses a function that it deprecates itself.
-FLAGS = [
-    "-std=c++20",
-    "-O0",
-    "-fPIC",
-    "-fno-math-errno",
-    "-Wno-unknown-warning-option",
-    "-Wno-deprecated-declarations",
-]
+FLAGS = ["-std=c++20", "-O0", "-fPIC", "-fno-math-errno", "-fopenmp-simd"]
+FLAGS += ["-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
 PRECOMPILED = (
     "algorithm chrono cmath complex filesystem functional map memory mutex random ranges fmt/format.h"
 )

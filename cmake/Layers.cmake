@@ -14,6 +14,9 @@ function(tomolith_layer name)
   list(TRANSFORM arg_USES PREPEND Tomolith::)
   target_include_directories(tomolith_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_link_libraries(tomolith_${name} PUBLIC ${arg_USES} PRIVATE fmt::fmt ${arg_LINKS})
+  if(TOMOLITH_SANITIZE AND NOT name MATCHES "^(compute|linalg|solve|tomo|correct|align)$")
+    target_compile_options(tomolith_${name} PRIVATE ${TOMOLITH_LIGHT_OPTIMISATION})
+  endif()
 endfunction()
 
 # The shared library that programs and the Python package link: all the layers, whole.

@@ -17,7 +17,10 @@ set(cxx_flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<CXX_COM
 if(TOMOLITH_WERROR)
   list(APPEND cxx_flags -Werror)
 endif()
+# For code that is not hot. Sanitizers double the time to compile, and -Og wins over a third of it back.
+set(TOMOLITH_LIGHT_OPTIMISATION -O1)
 if(TOMOLITH_SANITIZE)
+  set(TOMOLITH_LIGHT_OPTIMISATION -Og)
   list(APPEND cxx_flags -fsanitize=${TOMOLITH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TOMOLITH_SANITIZE})
 endif()

@@ -8,7 +8,7 @@ function(tomolith_tests name)
   target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(test_${name} PRIVATE Tomolith::tomolith ${arg_LINKS} GTest::gmock_main fmt::fmt)
   # Tests spend their time in the library, so they are compiled for a quick build.
-  target_compile_options(test_${name} PRIVATE -O1)
+  target_compile_options(test_${name} PRIVATE ${TOMOLITH_LIGHT_OPTIMISATION})
   add_test(NAME ${name} COMMAND test_${name} --gtest_filter=-*Slow* --gtest_brief=1)
   add_test(NAME ${name}_slow COMMAND test_${name} --gtest_filter=*Slow* CONFIGURATIONS Slow)
   add_test(NAME ${name}_races COMMAND test_${name} --gtest_filter=*WorkGroup* CONFIGURATIONS Races)

@@ -42,6 +42,7 @@ def test_a_folder_of_tiffs_with_a_dead_pixel(scans, device):
     assert np.isfinite(volume).all()
 
 
+@pytest.mark.heavy
 def test_a_neutron_sinogram_without_flats(scans, device):
     sinogram = scans / "sarepy_neutron_360/sinogram_360_neutron_image.tif"
     options = {"arc": 360, "endpoint": True, "device": device}

@@ -81,7 +81,14 @@ def test_an_option_that_the_method_would_ignore_is_refused(scan):
 
 
 @pytest.mark.parametrize(
-    "extra", [{}, {"method": "sart", "iterations": 2}, {"voxel_size": "1mm,1mm,0.7mm"}, {"bin": 2}], ids=str
+    "extra",
+    [
+        {},
+        pytest.param({"method": "sart", "iterations": 2}, marks=pytest.mark.heavy),
+        {"voxel_size": "1mm,1mm,0.7mm"},
+        {"bin": 2},
+    ],
+    ids=str,
 )
 def test_the_budget_does_not_change_the_volume(device, extra):
     write_counts("scan.h5", integrals(inserts(70), half_turn(120), 37, 161), half_turn(120))
@@ -97,6 +104,7 @@ def test_the_budget_does_not_change_the_volume(device, extra):
 
 
 @every_method
+@pytest.mark.heavy
 def test_a_part_is_that_part_of_the_whole(scan, method):
     whole = recon(scan, center=39.25, **method)
     assert (

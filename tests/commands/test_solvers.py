@@ -43,6 +43,7 @@ def test_few_views_need_no_settings(device, options):
     assert error_in_circle(recon("scan.h5", center=64, device=device, **options), truth) < 0.4 * plain
 
 
+@pytest.mark.heavy
 def test_a_sixth_of_the_tooth_is_much_closer_with_tv(scans):
     options = {"center": 295.75, "rows": "0"}
     full = recon(scans / "aps_tooth/tooth.h5", **options)

@@ -5,6 +5,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <future>
 #include <map>
 #include <mutex>
 
@@ -29,9 +30,19 @@ class Arena final : public Threads {
       checked(0);
       return;
     }
+    #ifdef __SANITIZE_THREAD__
+    // ThreadSanitizer cannot see how TBB orders its threads.
+    const auto every_other = [&](Index first) {
+      for (Index i = first; i < items; i += 2) checked(i);
+    };
+    auto odd = std::async(count() > 1 ? std::launch::async : std::launch::deferred, every_other, 1);
+    every_other(0);
+    odd.get();
+#else
     // Isolation keeps a waiting caller from taking on another caller's long loop.
     arena_.execute(
         [&] { tbb::this_task_arena::isolate([&] { tbb::parallel_for(Index{0}, items, checked); }); });
+#endif
   }
 
  private:
