@@ -75,6 +75,7 @@ class RemoteJob::State {
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): a ping is too small to be refused.
   ~State() {
     cancel();
     thread_.join();
