@@ -6,10 +6,11 @@
 #include <cmath>
 #include <cstdio>
 #include <functional>
+#include <random>
 #include <span>
 #include <vector>
 
-#include "tomolith/compute/device.hpp"
+#include "tomolith/compute/array.hpp"
 #include "tomolith/core/stopwatch.hpp"
 
 namespace tomolith::bench {
@@ -25,6 +26,14 @@ inline double time_runs(const Device& device, Index runs, const std::function<vo
   }
   std::ranges::sort(seconds);
   return seconds[seconds.size() / 2];
+}
+
+inline void fill_with_noise(const View<float>& array) {
+  stream_in(array.as<std::byte>(), [&](Index first, Index count, std::byte* host) {
+    std::minstd_rand random(first + 1);
+    for (float& value : std::span(reinterpret_cast<float*>(host), count * array.shape().frame_size()))
+      value = random() * 0x1p-30F - 1;
+  });
 }
 
 template <class T>

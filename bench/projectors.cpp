@@ -5,8 +5,6 @@
 
 #include <algorithm>
 #include <numbers>
-#include <random>
-#include <span>
 
 #include "common.hpp"
 #include "tomolith/compute/elementwise.hpp"
@@ -55,14 +53,6 @@ struct Result {
   double seconds;
   double error;
 };
-
-void fill_with_noise(const View<float>& array) {
-  stream_in(array.as<std::byte>(), [&](Index first, Index count, std::byte* host) {
-    std::minstd_rand random(first + 1);
-    for (float& value : std::span(reinterpret_cast<float*>(host), count * array.shape().frame_size()))
-      value = random() * 0x1p-30F - 1;
-  });
-}
 
 /// The last slice of a volume, or the last row of each view.
 Array<float> last_slice(const View<const float>& array, bool is_volume) {

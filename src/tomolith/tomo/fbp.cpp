@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
-#include "tomolith/tomo/angles.hpp"
+#include "tomolith/core/error.hpp"
+#include "tomolith/tomo/fbp/method.hpp"
+#include "tomolith/tomo/field.kernel.hpp"
 #include "tomolith/tomo/footprint.hpp"
-#include "tomolith/tomo/row_map.hpp"
 
 namespace tomolith {
 namespace {
@@ -22,12 +22,16 @@ double radius_of(const Geometry& geometry, const FbpOptions& options) {
                                                       farthest(grid.origin.y, grid.voxel.y, grid.shape.y)));
 }
 
-std::vector<double> view_weights(const Geometry& geometry) {
-  // Opposite views see the same rays and share an interval, unless the filter has shared the rays out itself.
-  std::vector<double> weights =
-      angle_weights(geometry.angles(), (offset_overlap(geometry) != 0 ? 2 : 1) * std::numbers::pi);
-  for (std::size_t view = 0; view < weights.size(); ++view) weights[view] /= geometry.views()[view].pitch();
-  return weights;
+analytic::Task task_of(const Geometry& geometry, const FbpOptions& options) {
+  const double radius = radius_of(geometry, options);
+  return {geometry, options, radius,
+          options.no_mask ? dialect::Field{} : field_of(geometry.volume(), radius)};
+}
+
+std::unique_ptr<analytic::Plan> plan_for(const analytic::Task& task) {
+  if (task.geometry.is_level_parallel()) return plan_level(task);
+  if (auto plan = plan_helix(task)) return plan;
+  return plan_circle(task);
 }
 
 }  // namespace
@@ -42,86 +46,73 @@ void FbpOptions::declare(Options& options) {
 }
 
 struct Fbp::Parts {
-  void require_fit(const View<const float>& projections, const View<const float>& volume) const {
-    require_shape("the projections", projections.shape(), geometry.projection_shape());
-    require_shape("the volume", volume.shape(), geometry.volume().shape);
+  void require_fit(const View<const float>& projections, Index views, const View<const float>& volume) const {
+    require_shape("the projections", projections.shape(), {views, data_shape.y, data_shape.x});
+    require_shape("the volume", volume.shape(), volume_shape);
     require_device(projections.device(), device);
     require_device(volume.device(), device);
   }
 
+  void mask(const View<float>& volume) const {
+    if (field) launch(device, kernels::clear_outside, volume.shape(), volume, *field);
+  }
+
   Device device;
-  Geometry geometry;
-  Geometry widened;
-  Precision precision;
-  ViewFilter filter;
-  std::unique_ptr<Gatherer> back;
+  Shape data_shape;
+  Shape volume_shape;
   std::optional<dialect::Field> field;
-  std::optional<RowMap> from_rows;
-  Array<float> sinograms;
-  Array<float> filtered;
-  Array<std::byte> workspace;
-  // Made when the adjoint is first used.
-  std::vector<std::unique_ptr<Gatherer>> forward;
-  std::optional<RowMap> to_rows;
-  Array<float> masked;
+  std::unique_ptr<analytic::Method> method;
+  Array<float> masked;  ///< For the adjoint.
 };
 
 Fbp::Fbp(const Device& device, const Geometry& geometry, const FbpOptions& options) {
-  require_level(geometry);
-  const Geometry slices = geometry.with_rows_on_slices();
-  const double radius = radius_of(geometry, options);
-  const Geometry widened = ViewFilter::widened(slices, radius);
+  const analytic::Task task = task_of(geometry, options);
   // NOLINTNEXTLINE(modernize-make-unique): an aggregate.
-  parts_.reset(new Parts{device, geometry, widened, options.precision, {device, slices, radius, options}});
-  GatherPlan plan = plan_interpolation(widened, view_weights(geometry));
-  if (!options.no_mask) parts_->field = plan.gather.field = field_of(geometry.volume(), radius);
-  parts_->back = make_gatherer(device, plan, options.precision);
-  parts_->filtered = Array<float>(device, widened.projection_shape());
-  if (!rows_are_slices(geometry)) {
-    parts_->from_rows.emplace(device, geometry, RowModel::interpolation, RowMap::To::slices);
-    parts_->sinograms = Array<float>(device, slices.projection_shape());
-  }
+  parts_.reset(new Parts{device, geometry.projection_shape(), geometry.volume().shape,
+                         options.no_mask ? std::nullopt : std::optional(task.field),
+                         plan_for(task)->make(device)});
 }
 
 Fbp::Fbp(Fbp&&) noexcept = default;
 Fbp::~Fbp() = default;
 
 void Fbp::run(const View<const float>& projections, const View<float>& volume) const {
-  Parts& parts = *parts_;
-  parts.require_fit(projections, volume);
-  if (parts.from_rows) parts.from_rows->run(projections, parts.sinograms);
-  parts.filter.run(parts.from_rows ? parts.sinograms : projections, parts.filtered);
-  parts.back->run(parts.filtered, volume, parts.workspace);
-  if (parts.field) launch(parts.device, kernels::clear_outside, volume.shape(), volume, *parts.field);
+  parts_->require_fit(projections, parts_->data_shape.z, volume);
+  parts_->method->run(projections, volume);
+  parts_->mask(volume);
+}
+
+void Fbp::add(Range views, const View<const float>& projections, const View<float>& volume) const {
+  views = views.within(parts_->data_shape.z, "views");
+  if (views.step != 1)
+    throw InputError("views " + to_string(views) + " are not neighbours, so they cannot be added at once");
+  parts_->require_fit(projections, views.size(), volume);
+  parts_->method->add(views.begin, projections, volume);
+  parts_->mask(volume);
 }
 
 void Fbp::run_adjoint(const View<const float>& volume, const View<float>& projections) const {
-  Parts& parts = *parts_;
-  parts.require_fit(projections, volume);
-  if (parts.forward.empty()) {
-    if (parts.from_rows)
-      parts.to_rows.emplace(parts.device, parts.geometry, RowModel::interpolation, RowMap::To::rows);
-    std::vector<std::unique_ptr<Gatherer>> forward;
-    for (const GatherPlan& plan : plan_interpolation_adjoint(parts.widened, view_weights(parts.geometry))) {
-      forward.push_back(make_gatherer(parts.device, plan, parts.precision));
-    }
-    parts.forward = std::move(forward);
-  }
-  const View<float> masked = parts.masked.reserve(parts.device, volume.shape());
+  parts_->require_fit(projections, parts_->data_shape.z, volume);
+  const View<float> masked = parts_->masked.reserve(parts_->device, volume.shape());
   copy(volume, masked);
-  if (parts.field) launch(parts.device, kernels::clear_outside, masked.shape(), masked, *parts.field);
-  for (const auto& gatherer : parts.forward) gatherer->run(masked, parts.filtered, parts.workspace);
-  parts.filter.run_adjoint(parts.filtered, parts.to_rows ? parts.sinograms : projections);
-  if (parts.to_rows) parts.to_rows->run(parts.sinograms, projections);
+  parts_->mask(masked);
+  parts_->method->run_adjoint(masked, projections);
+}
+
+std::string Fbp::weighting(const Geometry& geometry) { return plan_for(task_of(geometry, {}))->weighting(); }
+
+bool Fbp::adds_views(const Geometry& geometry) { return plan_for(task_of(geometry, {}))->adds_views(); }
+
+Range Fbp::rows_needed(const Geometry& geometry, const Grid& part) {
+  return plan_for(task_of(geometry, {}))->rows_needed(part);
+}
+
+Range Fbp::views_needed(const Geometry& geometry, const Grid& part) {
+  return plan_for(task_of(geometry, {}))->views_needed(part);
 }
 
 Index Fbp::memory(const Device& device, const Geometry& geometry, const FbpOptions& options) {
-  const Geometry slices = geometry.with_rows_on_slices();
-  const double radius = radius_of(geometry, options);
-  const Shape filtered = ViewFilter::widened(slices, radius).projection_shape();
-  const Index floats = filtered.size() + (rows_are_slices(geometry) ? 0 : slices.projection_shape().size());
-  return floats * Index{sizeof(float)} + gather_workspace_bytes(device, filtered.y, filtered.z * filtered.x) +
-         ViewFilter::memory(device, slices, radius);
+  return plan_for(task_of(geometry, options))->memory(device);
 }
 
 Array<float> fbp(const View<const float>& projections, const Geometry& geometry, const FbpOptions& options) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "tomolith/tomo/filter.hpp"
 #include "tomolith/tomo/precision.hpp"
@@ -14,8 +15,9 @@ struct FbpOptions : FilterOptions {
   void declare(Options& options);
 };
 
-/// Filtered back-projection, planned once for a geometry. Values are per unit of its lengths.
-/// One thread at a time may use it.
+/// Filtered back-projection, planned once for a geometry. Values are per unit of its lengths. On a circle in
+/// cone beam it is FDK, and on a helix weighted FBP. A scan that none of them suits is refused. One thread at
+/// a time may use it.
 class Fbp {
  public:
   Fbp(const Device& device, const Geometry& geometry, const FbpOptions& options = {});
@@ -24,8 +26,21 @@ class Fbp {
 
   void run(const View<const float>& projections, const View<float>& volume) const;
 
-  /// The transpose of that map, which is what its gradient needs.
+  /// Adds the share of some neighbouring views, which are all that `projections` holds. Needs `adds_views`.
+  void add(Range views, const View<const float>& projections, const View<float>& volume) const;
+
+  /// The transpose of `run`, which is what its gradient needs.
   void run_adjoint(const View<const float>& volume, const View<float>& projections) const;
+
+  /// How rays are weighted, such as "short-scan weights over 200 degrees". Throws if the scan is refused.
+  static std::string weighting(const Geometry& geometry);
+  /// True for a circle, unless the beam is level and parallel.
+  static bool adds_views(const Geometry& geometry);
+
+  // With `part` as its volume and only these rows and views, a geometry gives that part of the whole result.
+  // The ranges are closed. The rows are empty if none sees the part.
+  static Range rows_needed(const Geometry& geometry, const Grid& part);
+  static Range views_needed(const Geometry& geometry, const Grid& part);
 
   /// An upper bound on the device memory that a plan holds.
   static Index memory(const Device& device, const Geometry& geometry, const FbpOptions& options);

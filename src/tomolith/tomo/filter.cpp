@@ -46,16 +46,10 @@ std::pair<double, double> axis_columns(const Geometry& geometry) {
 Range filtered_columns(const Geometry& geometry, double radius) {
   const Index columns = geometry.projection_shape().x;
   const auto [low, high] = axis_columns(geometry);
-  if (low < -0.5 || high > columns - 0.5) {
-    throw InputError(
-        fmt::format("the axis falls on column {:.6g} of {}, so filtered back-projection lacks the middle; "
-                    "check the center",
-                    low < 0 ? low : high, columns));
-  }
-  // Far from the detector a filtered view is negligible. The half pixel keeps a centred scan at its own
-  // width.
-  const double reach = std::min(radius / geometry.views().front().pitch(), 1.5 * columns) - 0.5 - 1e-6;
-  return {std::min<Index>(0, std::floor(low - reach)), std::max<Index>(columns, std::ceil(high + reach) + 1)};
+  require_axis_on_detector(low, columns);
+  require_axis_on_detector(high, columns);
+  const double reach = std::min(radius / geometry.views().front().pitch(), 1.5 * columns);
+  return ViewFilter::columns_between(low - reach, high + reach, columns);
 }
 
 /// `(pairs, rows, length)` of the lines that are transformed together, few enough to stay in cache.
@@ -107,12 +101,29 @@ std::vector<double> filter_response(const FilterOptions& options, Index length) 
   return response;
 }
 
+void require_axis_on_detector(double column, Index columns) {
+  if (column < -0.5 || column > columns - 0.5) {
+    throw InputError(
+        fmt::format("the axis falls on column {:.6g} of {}, so filtered back-projection lacks the middle; "
+                    "check the center",
+                    column, columns));
+  }
+}
+
 double offset_overlap(const Geometry& geometry) {
   const auto [low, high] = axis_columns(geometry);
   const double left = low + 0.5;
   const double right = geometry.projection_shape().x - 0.5 - high;
   if (std::abs(left - right) < 2 || !is_full_turn(geometry.angles())) return 0;
   return left < right ? std::max(left, 1e-3) : -std::max(right, 1e-3);
+}
+
+Range ViewFilter::columns_between(double low, double high, Index count) {
+  // Far from the detector a filtered view is negligible. The half pixel keeps a centred scan at its own
+  // width.
+  const double half = 0.5 + 1e-6;
+  return {static_cast<Index>(std::clamp(std::floor(low + half), -2.0 * count, 0.0)),
+          static_cast<Index>(std::clamp<double>(std::ceil(high - half) + 1, count, 3 * count))};
 }
 
 Geometry ViewFilter::widened(const Geometry& geometry, double radius) {
@@ -123,24 +134,39 @@ Geometry ViewFilter::widened(const Geometry& geometry, double radius) {
 }
 
 Index ViewFilter::memory(const Device& device, const Geometry& geometry, double radius) {
+  return memory(device, geometry.projection_shape(), filtered_columns(geometry, radius));
+}
+
+Index ViewFilter::memory(const Device& device, Shape data, Range columns) {
   // An FFT may need as much again.
-  return 2 * chunk_shape(device, geometry.projection_shape(), filtered_columns(geometry, radius)).size() *
-         Index{sizeof(Complex)};
+  return 2 * chunk_shape(device, data, columns).size() * Index{sizeof(Complex)};
 }
 
 ViewFilter::ViewFilter(const Device& device, const Geometry& geometry, double radius,
                        const FilterOptions& options)
-    : columns_(filtered_columns(geometry, radius)),
-      overlap_(static_cast<float>(offset_overlap(geometry))),
-      chunk_(device, chunk_shape(device, geometry.projection_shape(), columns_)),
-      fft_(device, chunk_.shape(), 1) {
+    : ViewFilter(device, geometry.projection_shape(), filtered_columns(geometry, radius), options, 1) {
+  overlap_ = static_cast<float>(offset_overlap(geometry));
   std::vector<float> axes;
   for (const Pose& pose : geometry.views()) axes.push_back(static_cast<float>(pose.column_of({})));
-  axes_ = to_device(device, axes);
+  upload(axes.data(), axes_);
+}
+
+ViewFilter::ViewFilter(const Device& device, Shape data, Range columns, const FilterOptions& options,
+                       double span)
+    : columns_(columns),
+      chunk_(device, chunk_shape(device, data, columns_)),
+      fft_(device, chunk_.shape(), 1),
+      axes_(to_device(device, std::vector<float>(data.z))) {
   const Index length = chunk_.shape().x;
+  const std::vector<double> gains = filter_response(validated(options), length);
   std::vector<float> response;
-  for (const double gain : filter_response(validated(options), length))
-    response.push_back(static_cast<float>(gain / length));
+  response.reserve(length);
+  for (Index k = 0; k < length; ++k) {
+    // Linear interpolation already takes the mean over one column.
+    const double phase = pi * std::min(k, length - k) / length;
+    response.push_back(static_cast<float>(gains[k] / length *
+                                          (k == 0 ? 1 : std::sin(span * phase) / (span * std::sin(phase)))));
+  }
   response_ = to_device(device, response);
 }
 

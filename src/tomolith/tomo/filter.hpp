@@ -24,16 +24,26 @@ std::vector<double> filter_response(const FilterOptions& options, Index length);
 /// negative if that is the last column's. Otherwise 0.
 double offset_overlap(const Geometry& geometry);
 
+/// Throws unless a detector of `columns` has the `column` of the axis.
+void require_axis_on_detector(double column, Index columns);
+
 /// Filters each detector row. The result is wider than the detector where voxels within `radius` of the axis
 /// fall beyond it, since a filtered view is not 0 there.
 class ViewFilter {
  public:
   ViewFilter(const Device& device, const Geometry& geometry, double radius, const FilterOptions& options);
 
+  /// For up to `data.z` views that need no weights. The result has `columns`, each the mean over `span`
+  /// columns.
+  ViewFilter(const Device& device, Shape data, Range columns, const FilterOptions& options, double span);
+
+  /// The `count` columns of a detector, and those beyond it from `low` to `high`.
+  static Range columns_between(double low, double high, Index count);
   /// The geometry of the result.
   static Geometry widened(const Geometry& geometry, double radius);
   /// An upper bound on the device memory that a filter holds.
   static Index memory(const Device& device, const Geometry& geometry, double radius);
+  static Index memory(const Device& device, Shape data, Range columns);
 
   void run(const View<const float>& projections, const View<float>& filtered) const;
 
@@ -44,7 +54,7 @@ class ViewFilter {
   void filter_chunks(Shape data, Load load, Save save) const;
 
   Range columns_;
-  float overlap_;
+  float overlap_ = 0;
   Array<Complex> chunk_;
   Fft fft_;
   Array<float> axes_;

@@ -35,11 +35,7 @@ Shadow place(const Grid& grid, const Pose& pose) {
   Shadow shadow{origin, direction.column_of({grid.voxel.x, 0, 0}), direction.column_of({0, grid.voxel.y, 0}),
                 0};
   shadow.voxel = std::hypot(shadow.step_x, shadow.step_y);
-  if (std::isnan(shadow.voxel) || shadow.voxel > widest_ratio || shadow.voxel < 1 / widest_ratio) {
-    throw InputError(
-        fmt::format("a voxel is {:.3g} pixels wide, outside 1/{} to {}; check the voxel and pixel sizes",
-                    shadow.voxel, widest_ratio, widest_ratio));
-  }
+  require_voxel_width(shadow.voxel);
   if (std::abs(origin) + std::abs(shadow.step_x) * grid.shape.x + std::abs(shadow.step_y) * grid.shape.y >
       farthest_column) {
     throw InputError(
@@ -143,6 +139,14 @@ std::vector<GatherPlan> plan_forward(const Geometry& geometry, ShadowOf shadow_o
 }
 
 }  // namespace
+
+void require_voxel_width(double pixels) {
+  if (std::isnan(pixels) || pixels > widest_ratio || pixels < 1 / widest_ratio) {
+    throw InputError(
+        fmt::format("a voxel is {:.3g} pixels wide, outside 1/{} to {}; check the voxel and pixel sizes",
+                    pixels, widest_ratio, widest_ratio));
+  }
+}
 
 void require_level(const Geometry& geometry) {
   const Pose& first = geometry.views().front();

@@ -12,6 +12,9 @@ namespace tomolith {
 /// Throws unless every view's rays and columns are level and all views share their rows.
 void require_level(const Geometry& geometry);
 
+/// Throws for a voxel that is too many or too few pixels wide.
+void require_voxel_width(double pixels);
+
 /// `A`: one gather for the views that cross the slice's rows, and one for those that cross its columns.
 std::vector<GatherPlan> plan_projection(const Geometry& geometry);
 /// `A^T`, from the same weights.

@@ -7,6 +7,7 @@
 #include "tomolith/linalg/map.hpp"
 #include "tomolith/tomo/angles.hpp"
 #include "tomolith/tomo/fbp.hpp"
+#include "tomolith/tomo/fbp/orbit.hpp"
 #include "tomolith/tomo/gather.hpp"
 #include "tomolith/tomo/hints.kernel.hpp"
 #include "tomolith/tomo/projector.hpp"
@@ -21,6 +22,26 @@ double widest_side(const Grid& grid) {
   return std::max(grid.voxel.x * grid.shape.x, grid.voxel.y * grid.shape.y);
 }
 
+/// The share of a row's frequencies at which all views may see the same detail. That is detail which varies
+/// only along the axis, so a rolled row sees some of it, and without a common axis any frequency may.
+double shared_frequencies(const Geometry& geometry) {
+  const double first = normalized(geometry.views().front().ray).z;
+  double share = 0;
+  for (const Pose& pose : geometry.views()) {
+    const double roll = std::abs(analytic::roll_slope(pose));
+    share = std::max(share, roll < 1 && std::abs(normalized(pose.ray).z - first) < 0.1 ? roll : 1);
+  }
+  return share;
+}
+
+double longest_ray(const Geometry& geometry) {
+  const Grid& grid = geometry.volume();
+  double longest = widest_side(grid);
+  for (const Pose& pose : geometry.views())
+    longest = std::max(longest, std::abs(normalized(pose.ray).z) * grid.voxel.z * grid.shape.z);
+  return longest;
+}
+
 /// Inverts a model of `A A^T` that filters each row. Coarse detail is seen by many views at once, so there
 /// it falls as one over the frequency. Fine detail is seen by one view alone, so there it is level.
 class RampPreconditioner {
@@ -28,7 +49,8 @@ class RampPreconditioner {
   RampPreconditioner(const Device& device, const Geometry& geometry, const Spill* spill)
       : chunk_(device, chunk_shape(device, geometry.projection_shape(), spill)),
         fft_(device, chunk_.shape(), 1),
-        peak_(static_cast<float>(geometry.views().size())) {
+        peak_(static_cast<float>(geometry.views().size())),
+        flat_(static_cast<float>(shared_frequencies(geometry) * chunk_.shape().x / 2)) {
     const std::vector<double> intervals = angle_weights(geometry.angles(), pi);
     std::vector<float> knees;
     for (std::size_t view = 0; view < intervals.size(); ++view) {
@@ -51,7 +73,7 @@ class RampPreconditioner {
              part);
       fft_.forward(chunk_);
       launch(device, kernels::divide_spectra, {part.z, chunk.y, chunk.x}, lines,
-             knees_.part(first, {1, 1, part.z}), static_cast<int>(chunk.x), peak_,
+             knees_.part(first, {1, 1, part.z}), static_cast<int>(chunk.x), peak_, flat_,
              static_cast<float>(gain * chunk.x), static_cast<float>(damping * chunk.x));
       fft_.inverse(chunk_);
       launch(device, kernels::unpair_rows, part, in.spill() ? held : out.block().frames(first, part.z),
@@ -74,6 +96,7 @@ class RampPreconditioner {
   Array<Complex> chunk_;
   Fft fft_;
   float peak_;
+  float flat_;
   Array<float> knees_;
 };
 
@@ -104,9 +127,9 @@ Hints<float> Projector::hints(const Spill* spill) const {
   Hints<float> hints{.noise = roughness,
                      .precondition = std::bind_front(&RampPreconditioner::run, ramp),
                      // A voxel's weights in one view, times the length of a ray.
-                     .scale = grid.voxel.x * grid.voxel.y * grid.voxel.z /
-                              std::abs(pose.pitch() * pose.row.z) * widest_side(grid)};
-  if (!sees_axis(geometry_)) return hints;
+                     .scale = grid.voxel.x * grid.voxel.y * grid.voxel.z / (pose.pitch() * pose.row_pitch()) *
+                              longest_ray(geometry_)};
+  if (!geometry_.is_level_parallel() || !sees_axis(geometry_)) return hints;
 
   hints.invert = [this, spill](const Vector<const float>& b, const Vector<float>& x) {
     const FbpOptions options{{}, precision_};

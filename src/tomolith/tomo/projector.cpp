@@ -6,6 +6,7 @@
 
 #include "tomolith/tomo/angles.hpp"
 #include "tomolith/tomo/footprint.hpp"
+#include "tomolith/tomo/rays/passes.hpp"
 #include "tomolith/tomo/row_map.hpp"
 
 namespace tomolith {
@@ -23,6 +24,8 @@ Shape sinogram_shape(const Geometry& geometry) {
 }  // namespace
 
 struct Projector::Parts {
+  /// For any geometry but a level parallel beam, which has the gatherers instead.
+  std::vector<rays::Passes> sweeps;
   std::vector<std::unique_ptr<Gatherer>> forward;
   std::unique_ptr<Gatherer> back;
   std::optional<RowMap> to_rows;
@@ -36,7 +39,13 @@ Projector::Projector(const Device& device, Geometry geometry, Precision precisio
       geometry_(std::move(geometry)),
       precision_(precision),
       parts_(std::make_unique<Parts>()) {
-  require_level(geometry_);
+  if (!geometry_.is_level_parallel()) {
+    // Views that share a launch then read nearly the same voxels.
+    for (const rays::Sweep& sweep :
+         rays::joseph_sweeps(geometry_, angle_order(geometry_.angles(), 2 * std::numbers::pi)))
+      parts_->sweeps.emplace_back(device, sweep, range(), precision);
+    return;
+  }
   for (const GatherPlan& plan : plan_projection(geometry_))
     parts_->forward.push_back(make_gatherer(device, plan, precision));
   parts_->back = make_gatherer(device, plan_adjoint(geometry_), precision);
@@ -50,8 +59,13 @@ Projector::Projector(Projector&&) noexcept = default;
 Projector::~Projector() = default;
 
 void Projector::multiply(const Vector<const float>& x, const Vector<float>& y) const {
-  if (x.spill() && !parts_->to_rows) return multiply_slabs(x, y, false);
   Workspace& workspace = *parts_->workspace;
+  if (!parts_->back) {
+    fill(y, 0);
+    for (const rays::Passes& sweep : parts_->sweeps) sweep.project(x.block(), y.block(), workspace.gather);
+    return;
+  }
+
   const View<float> sinograms =
       parts_->to_rows ? workspace.sinograms.reserve(device(), sinogram_shape(geometry_)) : y.block();
   for (const auto& gatherer : parts_->forward) gatherer->run(x.block(), sinograms, workspace.gather);
@@ -59,8 +73,13 @@ void Projector::multiply(const Vector<const float>& x, const Vector<float>& y) c
 }
 
 void Projector::multiply_adjoint(const Vector<const float>& y, const Vector<float>& x) const {
-  if (x.spill() && !parts_->to_rows) return multiply_slabs(y, x, true);
   Workspace& workspace = *parts_->workspace;
+  if (!parts_->back) {
+    fill(x, 0);
+    for (const rays::Passes& sweep : parts_->sweeps) sweep.adjoint(y.block(), x.block(), workspace.gather);
+    return;
+  }
+
   View<const float> sinograms = y.block();
   if (parts_->from_rows) {
     const View<float> mixed = workspace.sinograms.reserve(device(), sinogram_shape(geometry_));
@@ -77,32 +96,10 @@ std::shared_ptr<Projector> Projector::relative(Geometry geometry) const {
 }
 
 const Projector& Projector::slab(Index slices) const {
-  if (parts_->to_rows || slices == domain().z) return *this;
+  if (!parts_->back || parts_->to_rows || slices == domain().z) return *this;
   std::shared_ptr<Projector>& part = parts_->slabs[slices];
   if (!part) part = relative(geometry_.with_slices(slices));
   return *part;
-}
-
-void Projector::multiply_slabs(const Vector<const float>& in, const Vector<float>& out,
-                               bool is_adjoint) const {
-  // A slab's volume, its projections, and the workspace that the larger of those needs.
-  const Index slice_bytes = 2 * (domain().frame_size() + range().z * range().x) * Index{sizeof(float)};
-  const Index height =
-      std::clamp<Index>(out.spill()->window_bytes / slice_bytes, 1, best_slice_count(device()));
-  for (Index first = 0; first < domain().z; first += height) {
-    const Projector& part = slab(std::min(height, domain().z - first));
-    const Array<float> volume(device(), part.domain());
-    const Array<float> data(device(), part.range());
-    if (is_adjoint) {
-      in.read(0, first, data);
-      part.adjoint(data, volume);
-      out.write(first, 0, volume);
-    } else {
-      in.read(first, 0, volume);
-      part.apply(volume, data);
-      out.write(0, first, data);
-    }
-  }
 }
 
 Vector<float> Projector::row_sums() const { return slab(1).Operator::row_sums(); }
@@ -135,6 +132,14 @@ std::vector<Operator::Subset> Projector::deal(Index count) const {
 
 Index Projector::memory(const Device& device, const Geometry& geometry) {
   const Shape volume = geometry.volume().shape;
+  if (!geometry.is_level_parallel()) {
+    const Shape data = geometry.projection_shape();
+    const double reach = rays::widest_reach(geometry);
+    Index most = rays::workspace_bytes(device, {data.z, data.x, data.y});
+    for (const Shape planes : {Shape{volume.y, volume.x, volume.z}, {volume.x, volume.y, volume.z}, volume})
+      most = std::max(most, rays::workspace_bytes(device, planes, reach));
+    return most + 3 * data.z * Index{sizeof(dialect::Term)};
+  }
   const Shape sinograms = sinogram_shape(geometry);
   return gather_workspace_bytes(device, volume.z, std::max(volume.frame_size(), sinograms.z * sinograms.x)) +
          (rows_are_slices(geometry) ? 0 : sinograms.size() * Index{sizeof(float)});

@@ -38,8 +38,6 @@ class Projector final : public Operator {
   void multiply_adjoint(const Vector<const float>& y, const Vector<float>& x) const override;
   /// Each subset spreads over all angles, and successive subsets lie far apart.
   std::vector<Subset> deal(Index count) const override;
-  /// Passes spilled vectors through the device, a slab at a time.
-  void multiply_slabs(const Vector<const float>& in, const Vector<float>& out, bool is_adjoint) const;
 
   /// The projector of the first slices, which is that of any as many where rows are slices.
   const Projector& slab(Index slices) const;

@@ -27,6 +27,7 @@ constexpr double rounding = 1e-6;
 }  // namespace
 
 bool rows_are_slices(const Geometry& geometry) {
+  if (!geometry.is_level_parallel()) return false;
   const Heights heights(geometry);
   const Index rows = geometry.projection_shape().y;
   return rows == geometry.volume().shape.z && std::abs(heights.origin) < rounding &&
