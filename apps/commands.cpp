@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <numbers>
+
 #include "align.hpp"
 #include "corners.hpp"
 #include "correlate.hpp"
 #include "describe.hpp"
 #include "run.hpp"
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/output.hpp"
 #include "tomolith/remote/client.hpp"
 #include "tomolith/tasks/convert.hpp"
 #include "tomolith/tasks/preview.hpp"
@@ -68,15 +71,26 @@ Result run_recon(const Arguments& arguments, Console& console, const ScanOptions
   return result;
 }
 
+Result run_info(const Arguments& arguments, Console&, const ScanOptions& input, const InfoOptions& options) {
+  io::require_distinct({arguments.input, input.geometry}, {options.plot, options.save_geometry});
+  return describe_scan(open_scan(arguments.input, input), options, arguments.output.overwrite);
+}
+
 Result run_center(const Arguments& arguments, Console& console, const ScanOptions& input,
                   const SelectionOptions& selection, const ResourceOptions& resources) {
   const Sinograms sinograms(open_scan(arguments.input, input), false, console);
-  const Center center = search_center(sinograms, selection, Device::cpu(resources.threads), console);
+  const Center center = report_center(sinograms, selection, Device::cpu(resources.threads), console);
   if (center.confidence < Center::trusted)
     console.warn(
         "the confidence is low; compare some centers with `tomolith preview --sweep center=A:B:STEP`");
-  return {{{"center", center.column}, {"confidence", center.confidence}},
-          fmt::format("center {:.2f}, confidence {:.2f}\n", center.column, center.confidence)};
+  Result result{{{"center", center.column}, {"confidence", center.confidence}},
+                fmt::format("center {:.2f}, confidence {:.2f}\n", center.column, center.confidence)};
+  if (center.roll) {
+    result.json["detector_roll"] = *center.roll * 180 / std::numbers::pi;
+    result.text += fmt::format("detector roll {:.3f} degrees\n", *center.roll * 180 / std::numbers::pi);
+  }
+  if (center.is_reversed) result.json["reverse"] = *center.is_reversed;
+  return result;
 }
 
 Result run_simulate(const Arguments& arguments, Console& console, const SimulateOptions& options) {
@@ -152,11 +166,8 @@ std::vector<Command> commands() {
       on_ranks(bind<ScanOptions, ReconOptions, PrintOption, RemoteOptions>(
           {"recon", "Reconstruct a scan as a volume", "recon scan.h5 -o volume.tif", scan, stack},
           run_recon)),
-      bind<ScanOptions>(
-          {"info", "Show what a file holds, and where each fact comes from", "info scan.h5", scan},
-          [](const Arguments& arguments, Console&, const ScanOptions& input) {
-            return describe_scan(open_scan(arguments.input, input));
-          }),
+      bind<ScanOptions, InfoOptions>(
+          {"info", "Show what a file holds, and where each fact comes from", "info scan.h5", scan}, run_info),
       bind<ScanOptions, SelectionOptions, ResourceOptions>(
           {"center", "Find the rotation axis", "center scan.h5 --rows 100:108", scan}, run_center),
       align_command(),

@@ -4,8 +4,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 #include <numbers>
 
+#include "tomolith/core/error.hpp"
+#include "tomolith/io/picture.hpp"
+#include "tomolith/io/record.hpp"
+#include "tomolith/tasks/scan_geometry.hpp"
 #include "tomolith/tomo/angles.hpp"
 
 namespace tomolith::app {
@@ -39,14 +44,49 @@ void describe_volume(const Scan& scan, Result& result) {
   result.json["notes"] = scan.stack->notes();
 }
 
+/// `add(name, key, value, text, label)` shows one fact.
+template <class Add>
+void describe_scanner(const Metadata& known, const Add& add) {
+  const std::map<std::string_view, const char*> labels{
+      {"source-axis-distance", "sod"}, {"source-detector-distance", "sdd"},
+      {"detector-roll", "roll"},       {"detector-pitch", "pitch"},
+      {"detector-yaw", "yaw"},         {"helical-pitch", "helix"}};
+  each_setup_field(
+      [&](const char* name, char unit, std::optional<double> value) {
+        if (!value) return;
+        const std::string text = unit == 'l'   ? (*value < 0 ? "-" : "") + format_length(std::abs(*value))
+                                 : unit == 'a' ? fmt::format("{:.6g} degrees", *value / degree)
+                                               : fmt::format("{:.6g}", *value);
+        add(name, io::setup_key(name, unit == 'l' ? unit : ' ').c_str(),
+            unit == 'a' ? *value / degree : *value, text, labels.contains(name) ? labels.at(name) : name);
+      },
+      known.setup);
+  if (!known.column_shifts.empty()) {
+    double most = 0;
+    for (std::size_t v = 0; v < known.column_shifts.size(); ++v)
+      most = std::max(most, std::hypot(known.column_shifts[v], known.row_shifts[v]));
+    add("shifts", "shifts", {{"x", known.column_shifts}, {"y", known.row_shifts}},
+        fmt::format("up to {:.4g} pixels", most));
+  }
+  if (known.white_level)
+    add("white level", "white_level", *known.white_level, fmt::format("{:.6g}", *known.white_level));
+  if (!known.fields_used.empty())
+    add("fields used", "fields_used", known.fields_used,
+        fmt::format("{}", fmt::join(known.fields_used, ", ")));
+  if (!known.fields_ignored.empty())
+    add("fields ignored", "fields_ignored", known.fields_ignored,
+        fmt::format("{}", fmt::join(known.fields_ignored, ", ")));
+}
+
 void describe_projections(const Scan& scan, Result& result) {
   const Metadata& known = scan.metadata;
   result.json = stack_json(*scan.projections);
-  const auto add = [&](const char* name, const char* key, Json value, const std::string& text) {
+  const auto add = [&](const char* name, const char* key, Json value, const std::string& text,
+                       std::string_view label = {}) {
     const auto source = std::ranges::find(scan.sources, name, &std::pair<std::string, std::string>::first);
     if (key != nullptr) result.json[key] = std::move(value);
     // Only the last word of a long name fits its column.
-    const std::string_view whole = name;
+    const std::string_view whole = label.empty() ? name : label;
     result.text += line(whole.size() > 12 ? whole.substr(whole.rfind(' ') + 1) : whole, text,
                         source != scan.sources.end() ? source->second : "");
   };
@@ -67,11 +107,26 @@ void describe_projections(const Scan& scan, Result& result) {
          {"covered", covered_arc(known.angles) / degree}},
         fmt::format("{}, {:.6g} to {:.6g} degrees", known.angles.size(), low / degree, high / degree));
   }
-  add("geometry", "geometry", "parallel", "parallel beam (assumed)");
+  const Shape shape = scan.projections->info().shape;
+  const std::string beam = beam_name(known, shape);
+  add("poses", "geometry", beam,
+      beam == "parallel" ? "parallel beam (assumed)" : beam + (beam.ends_with("graphy") ? "" : " beam"),
+      "geometry");
   add("pixel size", "pixel_size_mm", known.pixel_size ? Json(*known.pixel_size) : Json(),
       known.pixel_size ? format_length(*known.pixel_size) : "unknown; values will be per pixel");
   add("center", "center", known.center ? Json(*known.center) : Json(),
-      known.center ? fmt::format("{:.6g}", *known.center) : "unknown; it will be searched for");
+      known.center          ? fmt::format("{:.6g}", *known.center)
+      : known.poses.empty() ? "unknown; it will be searched for"
+                            : "in the poses");
+  describe_scanner(known, add);
+  if (!is_plain_beam(known) && !known.angles.empty()) {
+    const Grid grid = geometry_of(known, shape).volume();
+    add("volume", "volume",
+        {{"shape", {grid.shape.z, grid.shape.y, grid.shape.x}},
+         {"voxel_size_mm", {grid.voxel.z, grid.voxel.y, grid.voxel.x}}},
+        fmt::format("{} voxels{}", to_string(grid.shape),
+                    known.pixel_size ? " of " + format_length(grid.voxel.x) : ""));
+  }
   result.json["axis_angle"] = result.json["acquisition_order"] = result.json["prior_doses"] = Json();
   if (known.axis_angle) {
     add("axis angle", "axis_angle", *known.axis_angle / degree,
@@ -94,7 +149,22 @@ void describe_projections(const Scan& scan, Result& result) {
 
 }  // namespace
 
-Result describe_scan(const Scan& scan) {
+void InfoOptions::declare(Options& options) {
+  options.group("Output");
+  options.add("plot", plot, codec::text("FILE"), "Draw the source, the detector and the volume as a PNG");
+  options.add("save-geometry", save_geometry, codec::text("FILE"),
+              "Write the pose of each view as JSON, for --geometry");
+}
+
+Result describe_scan(const Scan& scan, const InfoOptions& options, bool overwrite) {
+  if (!options.plot.empty() || !options.save_geometry.empty()) {
+    if (is_volume(scan.metadata))
+      throw InputError("--plot and --save-geometry need a scan, and this is a volume");
+    const Geometry geometry = geometry_of(scan.metadata, scan.projections->info().shape);
+    if (!options.plot.empty()) require_picture_path(options.plot, overwrite);
+    if (!options.save_geometry.empty()) save_geometry(options.save_geometry, geometry, overwrite);
+    if (!options.plot.empty()) plot_geometry(options.plot, geometry, overwrite);
+  }
   Result result;
   is_volume(scan.metadata) ? describe_volume(scan, result) : describe_projections(scan, result);
   for (const std::string note : result.json["notes"]) result.text += line("note", note);

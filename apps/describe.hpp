@@ -5,7 +5,14 @@
 
 namespace tomolith::app {
 
-Result describe_scan(const Scan& scan);
+struct InfoOptions {
+  std::string plot;
+  std::string save_geometry;
+
+  void declare(Options& options);
+};
+
+Result describe_scan(const Scan& scan, const InfoOptions& options, bool overwrite);
 Result describe_devices();
 
 }  // namespace tomolith::app

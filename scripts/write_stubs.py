@@ -25,7 +25,10 @@ def keyword_stubs() -> str:
     for group in sorted(DECLARED, key=lambda name: name not in ("scan", "memory")):
         name = group.title().replace("-", "")
         lines.append(f"\nclass {name}({BASES.get(group, 'TypedDict')}, total=False):")
+        inherited = DECLARED[BASES[group].lower()] if group in BASES else {}
         for key, keyword in DECLARED[group].items():
+            if key in inherited:
+                continue
             lines.append(
                 f"    {key}: {'Any' if (group, key) in OBJECTS else keyword.kind.annotation + ' | None'}"
             )

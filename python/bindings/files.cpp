@@ -1,5 +1,6 @@
 #include "bridge.hpp"
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/record.hpp"
 #include "tomolith/linalg/spill.hpp"
 #include "tomolith/tasks/convert.hpp"
 #include "tomolith/tasks/preview.hpp"
@@ -54,6 +55,9 @@ nb::dict metadata_dict(const Metadata& metadata) {
   all["axis_angle"] = metadata.axis_angle;
   all["acquisition_order"] = metadata.acquisition_order;
   all["prior_doses"] = metadata.prior_doses;
+  each_setup_field([&](const char* name, char,
+                       std::optional<double> value) { all[io::setup_key(name, ' ').c_str()] = value; },
+                   metadata.setup);
   all["settings"] = settings;
   return all;
 }
@@ -159,7 +163,7 @@ void bind_recon(nb::module_& module) {
   module.def("find_center", [](const Scan& scan, const Keywords& keywords, nb::handle target) {
     const auto options = configured<CenterOptions>(keywords);
     const Center center = watched(target, [&](Monitor& monitor) {
-      return search_center(Sinograms(scan, false, monitor), options, Device::cpu(options.threads), monitor);
+      return report_center(Sinograms(scan, false, monitor), options, Device::cpu(options.threads), monitor);
     });
     return std::pair(center.column, center.confidence);
   });

@@ -21,6 +21,16 @@ class Scan(TypedDict, total=False):
     endpoint: bool | None
     pixel_size: float | str | None
     axis_angle: float | None
+    geometry: PathLike | None
+    source_axis_distance: float | str | None
+    source_detector_distance: float | str | None
+    center_row: float | None
+    pixel_height: float | str | None
+    detector_roll: float | None
+    detector_pitch: float | None
+    detector_yaw: float | None
+    lamino_angle: float | None
+    helical_pitch: float | str | None
 
 class Device(TypedDict, total=False):
     device: str | None
@@ -339,6 +349,16 @@ class Simulate(TypedDict, total=False):
     endpoint: bool | None
     angles: PathLike | None
     center: float | None
+    geometry: PathLike | None
+    source_axis_distance: float | str | None
+    source_detector_distance: float | str | None
+    center_row: float | None
+    pixel_height: float | str | None
+    detector_roll: float | None
+    detector_pitch: float | None
+    detector_yaw: float | None
+    lamino_angle: float | None
+    helical_pitch: float | str | None
     values: str | None
     photons: float | None
     stripes: float | None
@@ -350,6 +370,7 @@ class Simulate(TypedDict, total=False):
 
 class Project(TypedDict, total=False):
     columns: int | None
+    rows: int | None
     voxel_size: float | str | None
     pixel_size: float | str | None
     views: int | None
@@ -357,6 +378,16 @@ class Project(TypedDict, total=False):
     endpoint: bool | None
     angles: PathLike | None
     center: float | None
+    geometry: PathLike | None
+    source_axis_distance: float | str | None
+    source_detector_distance: float | str | None
+    center_row: float | None
+    pixel_height: float | str | None
+    detector_roll: float | None
+    detector_pitch: float | None
+    detector_yaw: float | None
+    lamino_angle: float | None
+    helical_pitch: float | str | None
     precision: str | None
     device: str | None
     threads: int | None

@@ -62,5 +62,5 @@ def test_any_geometry_survives_the_round_trip():
         (1, 2, 3, 0.3, 0.1, 0.4, 3, 5, 7)
     )
     assert again.angles == pytest.approx(ANGLES)
-    with pytest.raises(ValueError, match="not a parallel beam"):
-        tl.Geometry.from_astra({}, {"type": "cone"})
+    with pytest.raises(ValueError, match="is none of"):
+        tl.Geometry.from_astra({}, {"type": "sparse_matrix"})

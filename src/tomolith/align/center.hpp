@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "tomolith/compute/array.hpp"
@@ -13,6 +14,9 @@ struct Center {
 
   double column = 0;      ///< Of the rotation axis, at pixel centres.
   double confidence = 0;  ///< From 0 to 1.
+  // Only where the beam is no level parallel one, and the views bear them out.
+  std::optional<double> roll;       ///< The detector's, in radians.
+  std::optional<bool> is_reversed;  ///< Whether the sample turned against the angles.
 };
 
 /// Finds the rotation axis of a parallel-beam scan that covers at least 170 degrees.

@@ -56,7 +56,7 @@ class Aligner {
     alignment_.center = hints.center.value_or(alignment_.center);
     const Survey seen = survey(level_within(levels_, 63), alignment_, angles);
     leave_out(seen.odd_views);
-    support_ = {seen.is_truncated || hints.thickness, hints.thickness};
+    support_ = {seen.is_truncated || hints.thickness, hints.thickness, hints.rays};
     const std::vector gains(angles.size(), seen.contrast > 0 ? 1 / seen.contrast : 0);
     for (const Level& level : levels_) normalise_frames(level.frames, seen.offsets, gains);
     std::optional<double> guess;
@@ -203,6 +203,11 @@ Alignment align_views(const View<const float>& views, std::span<const double> an
   }
   if (hints.axis_angle != 0 && aligned.y < fewest_columns)
     throw InputError(fmt::format("views of {} rows are too few to turn by the axis angle", aligned.y));
+  if (hints.rays) {
+    require_shape("the views", shape, hints.rays->projection_shape());
+    if (hints.axis_angle != 0 || hints.thickness)
+      throw InputError("an axis angle and a thickness apply only to the alignment of a level parallel beam");
+  }
   if (!std::isfinite(dot(views, views))) throw InputError("the views hold NaN or infinity");
   const Interruptible scope(monitor);
   Alignment alignment = Aligner(views, angles, hints, validated(options), monitor).run();
@@ -214,9 +219,11 @@ Index alignment_memory(const Device& device, Shape views, const AlignHints& hint
   const Shape shape = Alignment::turned_by(views, hints.axis_angle).aligned_shape();
   const Geometry rays = Geometry::parallel(std::array{std::numbers::pi / 2}, {1, shape.x, 1, hints.center});
   const Index slice = Support{true, hints.thickness}.slice(rays, {1, 1}, shape).size();
-  const Index rows = std::min(shape.y, best_slice_count(device));
+  // Rays that are not level join all slices.
+  const Index slices = hints.rays ? Support{true, {}, hints.rays}.volume({1, 1}).shape.z : shape.y;
+  const Index rows = hints.rays ? std::max(slices, shape.y) : std::min(shape.y, best_slice_count(device));
   // The pool keeps what the coarser levels used, which is a third more.
-  const Index whole = 2 * shape.size() + shape.y * slice;
+  const Index whole = 2 * shape.size() + slices * slice;
   const Index slab = rows * (5 * slice + 7 * shape.z * shape.x) + 16 * slice;
   const Index run = 30 * run_length(device, shape) * shape.frame_size();
   return (whole + slab + run) * 4 / 3 * Index{sizeof(float)};

@@ -3,6 +3,7 @@
 #include "tomolith/align/alignment.hpp"
 #include "tomolith/core/monitor.hpp"
 #include "tomolith/core/options.hpp"
+#include "tomolith/tomo/geometry.hpp"
 
 namespace tomolith {
 
@@ -27,9 +28,11 @@ struct AlignHints {
   bool keeps_center = false;     ///< An error in it then goes into the shifts.
   /// For a tilt series: the sample is a slab this thick and wider than the field, about level at angle 0.
   std::optional<double> thickness;
+  /// The views, where they are no level parallel beam. Their volume is not used.
+  std::optional<Geometry> rays;
 };
 
-/// Aligns the line integrals of a parallel-beam scan by matching each view to a reconstruction's projection,
+/// Aligns the line integrals of a scan by matching each view to a reconstruction's projection,
 /// coarse to fine. A move of the whole object cannot be seen, so the shifts hold none.
 Alignment align_views(const View<const float>& views, std::span<const double> angles,
                       const AlignHints& hints = {}, const AlignOptions& options = {},

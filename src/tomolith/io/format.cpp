@@ -18,9 +18,11 @@ Format png_format();
 Format hdf5_format();
 Format npy_format();
 Format mrc_format();
+Format matlab_format();
 
 std::span<const Format> formats() {
-  static const std::array all{tiff_format(), png_format(), hdf5_format(), npy_format(), mrc_format()};
+  static const std::array all{tiff_format(), png_format(), hdf5_format(),
+                              npy_format(),  mrc_format(), matlab_format()};
   return all;
 }
 
@@ -29,6 +31,7 @@ namespace {
 std::string known_formats() {
   std::string list;
   for (const Format& format : formats()) {
+    if (format.create == nullptr) continue;
     list += fmt::format("{}{} ({})", list.empty() ? "" : ", ", format.name, format.extensions.front());
   }
   return list;
@@ -93,7 +96,7 @@ std::unique_ptr<Writer> create_stack(const std::filesystem::path& path, const St
   }
   const io::Format* format = io::format_named(path);
   const bool folder = io::names_folder(path);
-  if (!folder && format == nullptr) {
+  if (!folder && (format == nullptr || format->create == nullptr)) {
     throw InputError(fmt::format(
         "cannot write {}: {} is no known format; use {}, or end the name with / for a folder of slices",
         path.string(), path.extension().string(), io::known_formats()));

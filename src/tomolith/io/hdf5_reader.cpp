@@ -112,6 +112,17 @@ SharedReader in_view_order(const Handle& dataset, const std::string& name, Heade
   return sinograms ? swap_frames_and_rows(std::move(reader)) : reader;
 }
 
+std::vector<Pose> read_poses(Id file) {
+  const std::vector<double> numbers = read_numbers(file, "/exchange/poses");
+  if (numbers.empty()) return {};
+  const std::vector<Index> extents = extents_of(open_dataset(file, "/exchange/poses"));
+  const std::size_t width = extents.empty() ? 1 : extents.back();
+  std::vector<Pose> poses;
+  for (std::size_t first = 0; first < numbers.size(); first += width)
+    poses.push_back(pose_from(std::span(numbers).subspan(first, width)));
+  return poses;
+}
+
 /// What `create_exchange` records, and the voxel size that Fiji and ilastik do.
 Metadata read_attributes(Id file, Id dataset, const Path& path) {
   const auto scalar = [&](const char* name) {
@@ -132,6 +143,15 @@ Metadata read_attributes(Id file, Id dataset, const Path& path) {
     for (const double place : read_numbers(file, "/exchange/acquisition_order"))
       metadata.acquisition_order.push_back(std::llround(place));
     metadata.prior_doses = read_numbers(file, "/exchange/prior_doses");
+    each_setup_field(
+        [&](const char* name, char unit, auto& value) { value = scalar(setup_key(name, unit).c_str()); },
+        metadata.setup);
+    metadata.white_level = scalar("white_level");
+    if (const auto numbers = number_attribute(dataset, "volume"); !numbers.empty())
+      metadata.volume = grid_from(numbers);
+    metadata.column_shifts = read_numbers(file, "/exchange/column_shifts");
+    metadata.row_shifts = read_numbers(file, "/exchange/row_shifts");
+    metadata.poses = read_poses(file);
     if (const std::string values = first_text(dataset, "values"); !values.empty())
       metadata.values = values_codec().parse(values);
     const std::vector<std::string> settings = text_attribute(dataset, "settings");

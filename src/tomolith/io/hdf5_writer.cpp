@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <hdf5.h>
 
+#include <algorithm>
 #include <numbers>
 
 #include "tomolith/core/error.hpp"
@@ -81,6 +82,26 @@ class Skeleton {
   Handle file_{-1};
 };
 
+void write_scanner(const Skeleton& file, Id data, const Metadata& metadata) {
+  const auto scalar = [&](const std::string& name, const std::optional<double>& value) {
+    if (value) file.attribute(data, name.c_str(), H5T_NATIVE_DOUBLE, {}, &*value);
+  };
+  each_setup_field(
+      [&](const char* name, char unit, const auto& value) { scalar(setup_key(name, unit), value); },
+      metadata.setup);
+  scalar("white_level", metadata.white_level);
+  if (metadata.volume)
+    file.attribute(data, "volume", H5T_NATIVE_DOUBLE, {9}, numbers_of(*metadata.volume).data());
+  if (const auto& shifts = metadata.column_shifts; !shifts.empty())
+    file.dataset("/exchange/column_shifts", H5T_NATIVE_DOUBLE, {shifts.size()}, shifts.data());
+  if (const auto& shifts = metadata.row_shifts; !shifts.empty())
+    file.dataset("/exchange/row_shifts", H5T_NATIVE_DOUBLE, {shifts.size()}, shifts.data());
+  std::vector<double> numbers;
+  for (const Pose& pose : metadata.poses) std::ranges::copy(numbers_of(pose), std::back_inserter(numbers));
+  if (const std::size_t count = metadata.poses.size(); count > 0)
+    file.dataset("/exchange/poses", H5T_NATIVE_DOUBLE, {count, numbers.size() / count}, numbers.data());
+}
+
 void write_metadata(const Skeleton& file, Id data, const Metadata& metadata) {
   file.attribute(data, "tomolith_format", H5T_NATIVE_INT, {}, &record_version);
   file.text(data, "tomolith_version", std::string(version()));
@@ -125,6 +146,7 @@ std::array<Index, 3> write_skeleton(const Output& output, const StackInfo& info,
   file.dataset("/implements", text_type(), {}, static_cast<const void*>(implements.data()));
   const Handle data = file.stack("/exchange/data", info);
   write_metadata(file, data, info.metadata);
+  write_scanner(file, data, info.metadata);
   const std::array offsets{
       file.offset(data),
       options.flats ? file.offset(file.stack("/exchange/data_white", options.flats->info())) : 0,
@@ -149,7 +171,8 @@ std::unique_ptr<Writer> create_exchange(const Path& path, const StackInfo& info,
                                         const WriterOptions& options) {
   // Generous, since the library's own writes would meet a limit on file size with a signal.
   Index other_bytes = 1 << 15;
-  each_view_list([&](const auto& list) { other_bytes += 8 * std::ssize(list); }, info.metadata);
+  each_view_list([&](const auto& list) { other_bytes += Index{sizeof list[0]} * std::ssize(list); },
+                 info.metadata);
   for (const auto& [name, value] : info.metadata.settings)
     other_bytes += 2 * (std::ssize(name) + std::ssize(value) + 96);
   for (const SharedReader& frames : {options.flats, options.darks}) {

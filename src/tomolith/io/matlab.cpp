@@ -1,13 +1,12 @@
 // MATLAB's .mat files of versions 4 to 7.3, through matio.
+#include "tomolith/io/matlab.hpp"
+
 #include <fmt/format.h>
-#include <matio.h>
 
 #include <algorithm>
 #include <array>
 
 #include "tomolith/core/error.hpp"
-#include "tomolith/io/hdf5.hpp"
-#include "tomolith/io/variable.hpp"
 
 namespace tomolith::io {
 namespace {
@@ -46,11 +45,12 @@ DataType type_of(const Path& path, matio_types type) {
 }
 
 /// `data` points to the numbers, or to their two parts, which are then joined.
-Numbers values_of(const Path& path, const std::shared_ptr<matvar_t>& stored, const void* data, Index count) {
-  const DataType type = type_of(path, stored->data_type);
+Numbers values_of(const Path& path, const MatlabFile::Stored& stored, const matvar_t& part, const void* data,
+                  Index count) {
+  const DataType type = type_of(path, part.data_type);
   if (count == 0) return {nullptr, type};
   if (data == nullptr) fail_damaged(path, "an array in it has no values");
-  if (stored->isComplex == 0) return {data, type, count, false, stored};
+  if (part.isComplex == 0) return {data, type, count, false, stored};
   const auto* parts = static_cast<const mat_complex_split_t*>(data);
   if (parts->Re == nullptr || parts->Im == nullptr) fail_damaged(path, "a complex array in it lacks a part");
   const auto joined = allocate_numbers(path, type, count, true);
@@ -74,16 +74,13 @@ void take_sparse(const Path& path, const std::shared_ptr<matvar_t>& stored, Matr
     fail_damaged(path, fmt::format("a sparse matrix in it lacks some of its {} entries", count));
   matrix.offsets = {sparse->jc, DataType::uint32, sparse->njc, false, stored};
   matrix.row_indices = {sparse->ir, DataType::uint32, count, false, stored};
-  matrix.values = values_of(path, stored, sparse->data, count);
+  matrix.values = values_of(path, stored, *stored, sparse->data, count);
 }
 
-std::vector<Variable> list_numbers(mat_t* file) {
+std::vector<Variable> list_numbers(const MatlabFile& file) {
   std::vector<Variable> listed;
-  while (const auto stored =
-             std::unique_ptr<matvar_t, void (*)(matvar_t*)>(Mat_VarReadNextInfo(file), Mat_VarFree)) {
-    if (stored->name == nullptr || stored->dims == nullptr || stored->class_type < MAT_C_SPARSE ||
-        stored->class_type > MAT_C_UINT64)
-      continue;
+  for (const MatlabFile::Stored& stored : file.headers()) {
+    if (stored->class_type < MAT_C_SPARSE || stored->class_type > MAT_C_UINT64) continue;
     listed.push_back({stored->name,
                       {stored->dims, stored->dims + stored->rank},
                       {stored->class_type == MAT_C_SPARSE ? Storage::csc : Storage::dense_columns}});
@@ -91,32 +88,58 @@ std::vector<Variable> list_numbers(mat_t* file) {
   return listed;
 }
 
+/// Its values may outlive the file.
+MatlabFile::Stored owned(matvar_t* variable) {
+  return {variable, [](matvar_t* held) {
+            const hdf5::Lock lock;
+            Mat_VarFree(held);
+          }};
+}
+
 }  // namespace
 
-Variable read_matlab(const Path& path, const Wanted& wanted) {
-  const File plain(path);
-  const hdf5::Lock lock;
+MatlabFile::MatlabFile(const Path& path) : plain_(path) {
   Mat_LogInitFunc("matio", note_complaint);
-  const std::unique_ptr<mat_t, int (*)(mat_t*)> file(Mat_Open(path.c_str(), MAT_ACC_RDONLY), Mat_Close);
-  if (!file) fail_damaged(path, "it is no MATLAB file (in Octave, save with -v7)");
-  if (Mat_GetVersion(file.get()) == MAT_FT_MAT5) require_whole(plain);
+  file_.reset(Mat_Open(path.c_str(), MAT_ACC_RDONLY));
+  if (!file_) fail_damaged(path, "it is no MATLAB file (in Octave, save with -v7)");
+  if (Mat_GetVersion(file_.get()) == MAT_FT_MAT5) require_whole(plain_);
+}
 
-  Variable variable = choose(path, list_numbers(file.get()), wanted);
-  const Index count =
-      variable.matrix.is_dense() ? checked_count(path, variable.extents, plain.size() * most_inflation) : 0;
-  complaint().clear();
-  const std::shared_ptr<matvar_t> stored(Mat_VarRead(file.get(), variable.name.c_str()), [](matvar_t* held) {
-    const hdf5::Lock again;
-    Mat_VarFree(held);
-  });
-  if (!stored || !complaint().empty())
-    fail_damaged(path, fmt::format("'{}' cannot be read ({})", variable.name, complaint()));
-  if ((stored->class_type == MAT_C_SPARSE) == variable.matrix.is_dense() ||
-      std::cmp_less(stored->nbytes / size_of(type_of(path, stored->data_type)), count)) {
-    fail_damaged(path, fmt::format("'{}' is not what its header says", variable.name));
+std::vector<MatlabFile::Stored> MatlabFile::headers() const {
+  std::vector<Stored> all;
+  Mat_Rewind(file_.get());
+  while (const Stored stored = owned(Mat_VarReadNextInfo(file_.get()))) {
+    if (stored->name != nullptr && stored->dims != nullptr) all.push_back(stored);
   }
+  return all;
+}
+
+MatlabFile::Stored MatlabFile::read(const std::string& name) const {
+  complaint().clear();
+  Stored stored = owned(Mat_VarRead(file_.get(), name.c_str()));
+  if (!stored || !complaint().empty())
+    fail_damaged(plain_.name(), fmt::format("'{}' cannot be read ({})", name, complaint()));
+  return stored;
+}
+
+Numbers MatlabFile::dense_values(const Stored& whole, const matvar_t& part) const {
+  const Path& path = plain_.name();
+  const Index count = checked_count(path, {part.dims, part.dims + part.rank}, plain_.size() * most_inflation);
+  if (std::cmp_less(part.nbytes / size_of(type_of(path, part.data_type)), count))
+    fail_damaged(path, fmt::format("'{}' is not what its header says", whole->name));
+  return values_of(path, whole, part, part.data, count);
+}
+
+Variable read_matlab(const Path& path, const Wanted& wanted) {
+  const MatlabFile file(path);
+  Variable variable = choose(path, list_numbers(file), wanted);
+  if (variable.matrix.is_dense()) checked_count(path, variable.extents, File(path).size() * most_inflation);
+  const MatlabFile::Stored stored = file.read(variable.name);
+  if ((stored->class_type == MAT_C_SPARSE) == variable.matrix.is_dense())
+    fail_damaged(path, fmt::format("'{}' is not what its header says", variable.name));
   if (variable.matrix.is_dense()) {
-    variable.matrix.values = values_of(path, stored, stored->data, count);
+    variable.extents.assign(stored->dims, stored->dims + stored->rank);
+    variable.matrix.values = file.dense_values(stored, *stored);
   } else {
     // Version 4 lists the size of its table of entries instead.
     variable.extents.assign(stored->dims, stored->dims + stored->rank);

@@ -50,6 +50,9 @@ struct Chart {
 /// Writes up to 64 charts one above the other as a PNG. Their axes are linear, and they share that of x.
 void write_charts(const std::filesystem::path& path, std::span<const Chart> charts, bool overwrite);
 
+/// The same for drawings, in which a unit is as long in y as in x.
+void write_drawings(const std::filesystem::path& path, std::span<const Chart> charts, bool overwrite);
+
 /// Throws what writing a picture there would, so that long work need not come first.
 void require_picture_path(const std::filesystem::path& path, bool overwrite);
 

@@ -62,6 +62,14 @@ struct Axis {
     step = power * (wanted <= power ? 1 : wanted <= 2 * power ? 2 : wanted <= 5 * power ? 5 : 10);
   }
 
+  double length() const { return high - low; }
+
+  void stretch(double to, double most_ticks) {
+    low -= (to - length()) / 2;
+    high = low + to;
+    divide(most_ticks, 0);
+  }
+
   void widen_to_ticks() {
     low = std::floor(low / step) * step;
     high = std::ceil(high / step) * step;
@@ -155,15 +163,23 @@ void draw_chart(cairo_t* pen, const Frame& frame, const Chart& chart) {
   }
 }
 
-void write_stacked(const std::filesystem::path& path, std::span<const Chart> charts, bool logarithmic,
+enum class Scale { linear, logarithmic, equal };
+
+void write_stacked(const std::filesystem::path& path, std::span<const Chart> charts, Scale scale,
                    bool overwrite) {
-  const double axes_height = charts.size() == 1 ? 366 : 160;
+  const bool logarithmic = scale == Scale::logarithmic;
+  const double axes_height = charts.size() == 1 || scale == Scale::equal ? 366 : 160;
   const auto height_of = [&](const Chart& chart) {
     return heading_height + axes_height + ticks_height + (chart.x_title.empty() ? 0 : x_title_height);
   };
   double height = 4;
   for (const Chart& chart : charts) height += height_of(chart);
-  const Axis across(charts, &Series::x, 9);
+  Axis across(charts, &Series::x, 9);
+  double per_dot = across.length() / (right - left);
+  for (const Chart& chart : charts)
+    per_dot = std::max(per_dot, Axis({&chart, 1}, &Series::y, 1).length() / axes_height);
+  per_dot *= 1.05;
+  if (scale == Scale::equal) across.stretch(per_dot * (right - left), 9);
   io::write_canvas(path, width, static_cast<Index>(height), overwrite, [&](cairo_surface_t* surface) {
     const std::unique_ptr<cairo_t, decltype(&cairo_destroy)> pen(cairo_create(surface), cairo_destroy);
     cairo_set_source_rgb(pen.get(), 1, 1, 1);
@@ -173,7 +189,7 @@ void write_stacked(const std::filesystem::path& path, std::span<const Chart> cha
       const double most_ticks = axes_height / 28;
       Axis up({&chart, 1}, &Series::y, most_ticks);
       if (logarithmic) up.divide(most_ticks, 1);
-      up.widen_to_ticks();
+      scale == Scale::equal ? up.stretch(per_dot * axes_height, most_ticks / 2) : up.widen_to_ticks();
       draw_chart(pen.get(), {across, up, top, top + axes_height, logarithmic}, chart);
       top += height_of(chart);
     }
@@ -190,7 +206,7 @@ void write_plot(const std::filesystem::path& path, std::span<const Curve> curves
     std::iota(series.x.begin(), series.x.end(), 1.0);
     for (double& value : series.y) value = std::log10(value);
   }
-  write_stacked(path, {&chart, 1}, true, overwrite);
+  write_stacked(path, {&chart, 1}, Scale::logarithmic, overwrite);
 }
 
 void write_charts(const std::filesystem::path& path, std::span<const Chart> charts, bool overwrite) {
@@ -204,7 +220,11 @@ void write_charts(const std::filesystem::path& path, std::span<const Chart> char
                                    curve.label, chart.title, curve.x.size(), curve.y.size()));
     }
   }
-  write_stacked(path, charts, false, overwrite);
+  write_stacked(path, charts, Scale::linear, overwrite);
+}
+
+void write_drawings(const std::filesystem::path& path, std::span<const Chart> charts, bool overwrite) {
+  write_stacked(path, charts, Scale::equal, overwrite);
 }
 
 }  // namespace tomolith

@@ -16,28 +16,8 @@ using Json = nlohmann::json;
 /// JSON has no NaN, and stores null for it.
 double number(const Json& value) { return value.is_null() ? NAN : value.get<double>(); }
 
-/// "source_axis_distance_mm"
-std::string key_of(std::string name, char unit) {
-  std::ranges::replace(name, '-', '_');
-  return name + (unit == 'l' ? "_mm" : unit == 'a' ? "_rad" : "");
-}
-
-Vec3 vector_at(const Json& numbers, int first) {
-  return {number(numbers.at(first)), number(numbers.at(first + 1)), number(numbers.at(first + 2))};
-}
-
-/// The ray, the first pixel, the two steps and, in cone beam, the source.
-Pose pose_of(const Json& numbers) {
-  const auto at = [&](int first) { return vector_at(numbers, first); };
-  return {at(0), at(3), at(6), at(9), numbers.size() > 12 ? std::optional(at(12)) : std::nullopt};
-}
-
-Json numbers_of(const Pose& pose) {
-  std::vector<Vec3> vectors{pose.ray, pose.detector, pose.column, pose.row};
-  if (pose.source) vectors.push_back(*pose.source);
-  std::vector<double> numbers;
-  for (const Vec3 vector : vectors) numbers.insert(numbers.end(), {vector.x, vector.y, vector.z});
-  return numbers;
+Vec3 vector_at(std::span<const double> numbers, int first) {
+  return {numbers[first], numbers[first + 1], numbers[first + 2]};
 }
 
 Metadata parse(const Path& name, const Json& record) {
@@ -58,16 +38,14 @@ Metadata parse(const Path& name, const Json& record) {
   list("prior_doses", metadata.prior_doses, number);
   list("column_shifts", metadata.column_shifts, number);
   list("row_shifts", metadata.row_shifts, number);
-  list("poses", metadata.poses, pose_of);
+  list("poses", metadata.poses,
+       [](const Json& numbers) { return pose_from(numbers.get<std::vector<double>>()); });
   each_setup_field(
       [&](const char* field, char unit, std::optional<double>& value) {
-        if (const std::string key = key_of(field, unit); record.contains(key)) value = number(record[key]);
+        if (const std::string key = setup_key(field, unit); record.contains(key)) value = number(record[key]);
       },
       metadata.setup);
-  if (record.contains("volume")) {
-    const Json& grid = record["volume"];
-    metadata.volume = {{grid.at(0), grid.at(1), grid.at(2)}, vector_at(grid, 3), vector_at(grid, 6)};
-  }
+  if (record.contains("volume")) metadata.volume = grid_from(record["volume"].get<std::vector<double>>());
   if (record.contains("white_level")) metadata.white_level = number(record["white_level"]);
   if (record.contains("axis_angle_rad")) metadata.axis_angle = number(record["axis_angle_rad"]);
   if (record.contains("acquisition_order")) record["acquisition_order"].get_to(metadata.acquisition_order);
@@ -86,6 +64,39 @@ void require_known_version(const Path& name, double version) {
   }
 }
 
+std::string setup_key(std::string name, char unit) {
+  std::ranges::replace(name, '-', '_');
+  return name + (unit == 'l' ? "_mm" : unit == 'a' ? "_rad" : "");
+}
+
+std::vector<double> numbers_of(const Pose& pose) {
+  std::vector<Vec3> vectors{pose.ray, pose.detector, pose.column, pose.row};
+  if (pose.source) vectors.push_back(*pose.source);
+  std::vector<double> numbers;
+  for (const Vec3 vector : vectors) numbers.insert(numbers.end(), {vector.x, vector.y, vector.z});
+  return numbers;
+}
+
+Pose pose_from(std::span<const double> numbers) {
+  if (numbers.size() != 12 && numbers.size() != 15)
+    throw InputError(fmt::format("a pose has {} numbers, not 12 or 15", numbers.size()));
+  const auto at = [&](int first) { return vector_at(numbers, first); };
+  return {at(0), at(3), at(6), at(9), numbers.size() > 12 ? std::optional(at(12)) : std::nullopt};
+}
+
+std::vector<double> numbers_of(const Grid& grid) {
+  const auto& [shape, voxel, origin] = grid;
+  return {1.0 * shape.z, 1.0 * shape.y, 1.0 * shape.x, voxel.x, voxel.y,
+          voxel.z,       origin.x,      origin.y,      origin.z};
+}
+
+Grid grid_from(std::span<const double> numbers) {
+  if (numbers.size() != 9) throw InputError(fmt::format("a volume has {} numbers, not 9", numbers.size()));
+  return {{std::llround(numbers[0]), std::llround(numbers[1]), std::llround(numbers[2])},
+          vector_at(numbers, 3),
+          vector_at(numbers, 6)};
+}
+
 std::string to_record(const Metadata& metadata) {
   Json record{{"format", record_version}, {"version", version()}};
   if (metadata.voxel_size) record["voxel_size_mm"] = *metadata.voxel_size;
@@ -101,13 +112,10 @@ std::string to_record(const Metadata& metadata) {
   for (const Pose& pose : metadata.poses) record["poses"].push_back(numbers_of(pose));
   each_setup_field(
       [&](const char* field, char unit, std::optional<double> value) {
-        if (value) record[key_of(field, unit)] = *value;
+        if (value) record[setup_key(field, unit)] = *value;
       },
       metadata.setup);
-  if (metadata.volume) {
-    const auto& [shape, voxel, origin] = *metadata.volume;
-    record["volume"] = {shape.z, shape.y, shape.x, voxel.x, voxel.y, voxel.z, origin.x, origin.y, origin.z};
-  }
+  if (metadata.volume) record["volume"] = numbers_of(*metadata.volume);
   if (metadata.white_level) record["white_level"] = *metadata.white_level;
   if (!metadata.settings.empty()) record["settings"] = metadata.settings;
   // Readers of ImageJ's description search it for "name=", so no setting may look like that.

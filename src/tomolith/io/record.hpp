@@ -13,6 +13,16 @@ inline constexpr double angstrom = 1e-7;  ///< In millimetres.
 /// Throws for a record that a later release wrote.
 void require_known_version(const Path& name, double version);
 
+/// What a field of a `Setup` is called in files: "source_axis_distance_mm".
+std::string setup_key(std::string name, char unit);
+
+/// The ray, the first pixel, the two steps and, in cone beam, the source.
+std::vector<double> numbers_of(const Pose& pose);
+Pose pose_from(std::span<const double> numbers);
+/// The shape as `(z, y, x)`, and the voxel and the origin as `(x, y, z)`.
+std::vector<double> numbers_of(const Grid& grid);
+Grid grid_from(std::span<const double> numbers);
+
 /// One line of ASCII JSON without "=", which is safe in any header.
 std::string to_record(const Metadata& metadata);
 Metadata from_record(const Path& name, std::string_view text);

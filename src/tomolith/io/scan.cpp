@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/scan_setup.hpp"
 #include "tomolith/io/series.hpp"
 #include "tomolith/io/side_files.hpp"
 
@@ -177,7 +178,7 @@ void settle_the_rest(const ScanOptions& options, const io::Contents& contents, c
     return sources.contains(field) ? sources.at(field) : "the file's metadata";
   };
   if (contents.cell_width && !metadata.angles.empty()) {
-    metadata.pixel_size = contents.cell_width;
+    if (metadata.poses.empty()) metadata.pixel_size = contents.cell_width;
     metadata.voxel_size.reset();
   }
   beside.complete(scan, sources);
@@ -197,10 +198,11 @@ void settle_the_rest(const ScanOptions& options, const io::Contents& contents, c
   if (metadata.axis_angle)
     scan.sources.emplace_back("axis angle", options.axis_angle ? "--axis-angle" : source_of("axis angle"));
   if (options.pixel_size) metadata.pixel_size = options.pixel_size;
-  if (metadata.pixel_size) {
+  if (metadata.pixel_size && metadata.poses.empty()) {
     scan.sources.emplace_back("pixel size", options.pixel_size ? "--pixel-size" : source_of("pixel size"));
   }
   if (metadata.center) scan.sources.emplace_back("center", source_of("center"));
+  io::settle_setup(options, sources, scan);
   if (options.values) metadata.values = options.values;
   if (metadata.values || scan.flats) {
     scan.sources.emplace_back("values", options.values    ? "--values"
@@ -226,6 +228,8 @@ Scan assemble(const io::Path& path, const io::Contents& contents, const Referenc
   std::optional<io::StoredAngles> listed;
   if (!options.angles.empty() && !io::is_mdoc(options.angles)) listed = io::read_angles(options.angles);
   if (!options.angle_list.empty()) listed = {options.angle_list, "radians", "the list of angles", true};
+  std::optional<io::GeometryFile> poses;
+  if (!options.geometry.empty()) poses = io::read_geometry_file(options.geometry);
   const io::SideFiles beside(path, contents, options);
 
   Scan scan{.stack = contents.stack,
@@ -234,7 +238,8 @@ Scan assemble(const io::Path& path, const io::Contents& contents, const Referenc
             .notes = contents.stack->notes()};
   const Shape shape = contents.stack->info().shape;
   // Only its having exactly one angle tells a scan of one view from a sinogram.
-  const Index angles = listed               ? std::ssize(listed->values)
+  const Index angles = poses                ? std::ssize(poses->views)
+                       : listed             ? std::ssize(listed->values)
                        : beside.views() > 0 ? beside.views()
                                             : std::ssize(scan.metadata.angles);
   if (shape.z == 1 && shape.y > 1 && angles != 1) {
@@ -244,7 +249,7 @@ Scan assemble(const io::Path& path, const io::Contents& contents, const Referenc
   scan.sources.emplace_back("projections", scan.projections->description());
   scan.flats = open_reference(flats, contents, scan);
   scan.darks = open_reference(darks, contents, scan);
-  settle_angles(options, listed, contents, beside, scan);
+  if (!io::settle_poses(options, poses, scan)) settle_angles(options, listed, contents, beside, scan);
   settle_the_rest(options, contents, beside, scan);
   return scan;
 }
@@ -253,7 +258,7 @@ Scan assemble(const io::Path& path, const io::Contents& contents, const Referenc
 
 void ScanOptions::declare(Options& options) {
   options.group("Input");
-  options.add("dataset", dataset, codec::text("PATH"), "The array to read in an HDF5 file");
+  options.add("dataset", dataset, codec::text("PATH"), "The array to read in an HDF5 or MATLAB file");
   options.add("flats", flats, codec::text("FILES"), "Open-beam images: a file, folder or pattern");
   options.add("darks", darks, codec::text("FILES"), "Images without beam: a file, folder or pattern");
   options.add("values", values, values_codec(),
@@ -267,6 +272,8 @@ void ScanOptions::declare(Options& options) {
   options.add("pixel-size", pixel_size, codec::length(), "A detector pixel after any optics, such as 0.69um");
   options.add("axis-angle", axis_angle, codec::degrees(),
               "The tilt axis, counter-clockwise from the image's Y as in IMOD (default: the file's)");
+  options.add("geometry", geometry, codec::text("FILE"), "The pose of each view, as JSON");
+  declare_setup(options, setup);
 }
 
 Scan open_scan(const std::filesystem::path& path, const ScanOptions& options) {

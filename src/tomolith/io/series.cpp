@@ -238,6 +238,10 @@ void extend(Header& whole, const Reader& part) {
   agree(all.pixel_size, own.pixel_size, "pixel size");
   agree(all.center, own.center, "center");
   agree(all.axis_angle, own.axis_angle, "axis angle");
+  each_setup_field([&](const char* name, char, auto& kept, const auto& other) { agree(kept, other, name); },
+                   all.setup, own.setup);
+  agree(all.volume, own.volume, "volume");
+  agree(all.white_level, own.white_level, "white level");
   agree(all.values, own.values, "kind of values");
   if (all.settings != own.settings) {
     std::erase_if(all.settings,

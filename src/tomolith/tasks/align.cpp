@@ -11,6 +11,7 @@
 #include "tomolith/io/output.hpp"
 #include "tomolith/io/picture.hpp"
 #include "tomolith/tasks/alignment_file.hpp"
+#include "tomolith/tasks/scan_geometry.hpp"
 #include "tomolith/tasks/slab.hpp"
 #include "tomolith/tomo/angles.hpp"
 
@@ -43,6 +44,15 @@ AlignHints hints_for(const Sinograms& sinograms, const ScanAlignOptions& options
     hints.center = aligned.map().inverse()({center, 0}).x;
   if (options.thickness || metadata.values == Values::tem)
     hints.thickness = static_cast<double>(options.thickness.value_or(whole.x / 3)) / aligned.scale.x;
+  if (!is_plain_beam(metadata)) {
+    if (hints.axis_angle != 0)
+      throw InputError("in this beam the axis's angle is the detector's roll; give --detector-roll");
+    hints.rays = rays_of(metadata, sinograms.shape(), options.center.column)
+                     .take_views(selection.views)
+                     .crop(selection.rows, selection.columns)
+                     .bin(selection.row_bin, selection.column_bin);
+    if (!metadata.poses.empty()) hints.center = center_of(*hints.rays);
+  }
   return hints;
 }
 
@@ -75,7 +85,13 @@ std::unique_ptr<Writer> write_aligned(const Sinograms& raw, const Alignment& ali
   Metadata& metadata = info.metadata;
   keep_views(metadata, selection.views);
   for (double& angle : metadata.angles) angle += alignment.angle_offset;
-  metadata.center = alignment.center;
+  metadata.column_shifts = metadata.row_shifts = {};
+  if (metadata.poses.empty()) {
+    metadata.center = alignment.center;
+  } else {
+    metadata.poses =
+        rays_of(raw.scan().metadata, raw.shape(), alignment.center).take_views(selection.views).views();
+  }
   metadata.axis_angle = 0;
   metadata.values = metadata.values == Values::linear || metadata.values == Values::tem ? Values::linear
                                                                                         : Values::attenuation;
@@ -142,7 +158,15 @@ Alignment align_scan(const Sinograms& sinograms, const ScanAlignOptions& options
                      Monitor& monitor) {
   const std::vector<double>& angles = sinograms.angles();
   const Selection selection = affordable_selection(sinograms, options, device, monitor);
-  const AlignHints hints = hints_for(sinograms, options, selection);
+  AlignHints hints = hints_for(sinograms, options, selection);
+  // The aligner's own first guess is for parallel rays.
+  if (hints.rays && !hints.center && can_search_center(sinograms, options.selection)) {
+    const Center found = search_center(
+        sinograms.with_setup({.detector_roll = sinograms.scan().metadata.setup.detector_roll.value_or(0)}),
+        options.selection, Device::cpu(options.resources.threads), monitor);
+    if (found.confidence >= Center::trusted)
+      hints.center = window_of(selection).map().inverse()({found.column, 0}).x;
+  }
   AlignOptions method = options.method;
   if (method.mesh_spacing)
     method.mesh_spacing = std::max<Index>(4, *method.mesh_spacing / selection.column_bin);

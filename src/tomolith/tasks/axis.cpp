@@ -7,6 +7,8 @@
 #include <numbers>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/tasks/axis_cone.hpp"
+#include "tomolith/tasks/scan_geometry.hpp"
 #include "tomolith/tomo/angles.hpp"
 
 namespace tomolith {
@@ -38,11 +40,45 @@ Center search_in(const Sinograms& sinograms, const Selection& selection, const s
 SelectionOptions widest_selection(const Sinograms& sinograms, SelectionOptions options) {
   options.rows.reset();
   if (options.views) options.views->step = 1;
-  if (!shows_center(angles_of(sinograms, options))) options.views.reset();
+  if (!can_search_center(sinograms, options)) options.views.reset();
   return options;
 }
 
+void note_roll(double roll, Monitor& monitor) {
+  monitor.note(fmt::format("a detector roll of {:.3f} degrees found", roll / degree));
+}
+
+/// Why the views are not enough for the search, or nothing.
+std::string obstacle(const Sinograms& sinograms, const SelectionOptions& selection) {
+  const Metadata& scan = sinograms.scan().metadata;
+  if (!scan.poses.empty()) return "the scan gives the pose of each view";
+  const std::vector<double> angles = angles_of(sinograms, selection);
+  const bool is_tilted = scan.setup.lamino_angle.value_or(0) != 0;
+  const bool is_cone = scan.setup.source_axis_distance.has_value();
+  if (is_tilted ? is_full_turn(angles) : is_cone ? shows_fan_center(angles) : shows_center(angles)) return "";
+  return fmt::format("the views cover {:.4g} degrees, and finding the center takes {}",
+                     covered_arc(angles) / degree,
+                     is_tilted ? "a full turn in laminography"
+                     : is_cone ? "about 180"
+                               : "170");
+}
+
 }  // namespace
+
+Alignment stored_alignment(const Sinograms& raw) {
+  const Metadata& scan = raw.scan().metadata;
+  Alignment alignment = Alignment::turned_by(raw.shape(), scan.axis_angle.value_or(0));
+  alignment.knows_center = false;
+  for (std::size_t view = 0; view < scan.column_shifts.size(); ++view) {
+    alignment.views.at(view).motion.x = scan.column_shifts[view];
+    alignment.views[view].motion.y = scan.row_shifts.at(view);
+  }
+  return alignment;
+}
+
+bool can_search_center(const Sinograms& sinograms, const SelectionOptions& selection) {
+  return obstacle(sinograms, selection).empty();
+}
 
 void declare_center(Options& options, CenterChoice& center) {
   const Codec<CenterChoice> text{
@@ -62,12 +98,9 @@ void declare_center(Options& options, CenterChoice& center) {
 
 Center search_center(const Sinograms& sinograms, const SelectionOptions& selection, const Device& cpu,
                      Monitor& monitor) {
-  if (const std::vector<double> angles = angles_of(sinograms, selection); !shows_center(angles)) {
-    throw InputError(
-        fmt::format("the views cover {:.4g} degrees, and finding the center takes 170; compare some with "
-                    "`tomolith preview --sweep center=A:B:STEP`",
-                    covered_arc(angles) / degree));
-  }
+  if (const std::string why = obstacle(sinograms, selection); !why.empty())
+    throw InputError(fmt::format("{}; compare some with `tomolith preview --sweep center=A:B:STEP`", why));
+  if (!is_plain_beam(sinograms.scan().metadata)) return search_cone(sinograms, selection, cpu, monitor);
   Selection raw(selection, sinograms.shape());
   raw.row_bin = raw.column_bin = 1;
   const Shape shape = raw.shape();
@@ -82,15 +115,44 @@ Center search_center(const Sinograms& sinograms, const SelectionOptions& selecti
   return std::ranges::max(middle, search_in(sinograms, raw, spread, cpu, monitor), {}, &Center::confidence);
 }
 
-double settle_center(const Sinograms& sinograms, const SelectionOptions& selection, CenterChoice choice,
+Center report_center(const Sinograms& raw, const SelectionOptions& selection, const Device& cpu,
+                     Monitor& monitor) {
+  const bool has_shifts = !raw.scan().metadata.column_shifts.empty();
+  const Center center =
+      search_center(has_shifts ? raw.aligned_by(stored_alignment(raw)) : raw, selection, cpu, monitor);
+  if (center.roll) note_roll(*center.roll, monitor);
+  check_direction(center, false, monitor);
+  return center;
+}
+
+void check_direction(const Center& center, bool is_reversed, Monitor& monitor) {
+  if (center.is_reversed.value_or(is_reversed) == is_reversed) return;
+  monitor.warn(fmt::format("the views fit the other direction of rotation better; {}",
+                           is_reversed ? "leave out --reverse or --flip-columns"
+                                       : "add --reverse or, if the columns are mirrored, --flip-columns"));
+}
+
+Center settle_center(const Sinograms& sinograms, const SelectionOptions& selection, CenterChoice choice,
                      const Device& cpu, Monitor& monitor) {
-  if (choice.column) return *choice.column;
+  const Metadata& scan = sinograms.scan().metadata;
+  if (!scan.poses.empty() && !choice.search)
+    return {choice.column.value_or(center_of(rays_of(scan, sinograms.shape())))};
+  if (!scan.poses.empty())
+    throw InputError(
+        "the scan gives the pose of each view, so --center auto does not apply; --align finds shifts");
+  if (choice.column)
+    return {
+        *choice.column,
+        1,
+        {},
+        fitting_direction(sinograms, widest_selection(sinograms, selection), *choice.column, cpu, monitor)};
   const double middle = static_cast<double>(sinograms.shape().x - 1) / 2;
-  const double stored = choice.search ? middle : sinograms.scan().metadata.center.value_or(middle);
+  const double stored = choice.search ? middle : scan.center.value_or(middle);
 
   SelectionOptions wide = widest_selection(sinograms, selection);
-  const bool searchable = shows_center(angles_of(sinograms, wide));
+  const bool searchable = can_search_center(sinograms, wide);
   Center found = searchable ? search_center(sinograms, wide, cpu, monitor) : Center{};
+  if (found.roll) note_roll(*found.roll, monitor);
   if (stored != middle) {
     if (found.confidence >= Center::trusted && std::abs(found.column - stored) > 1) {
       monitor.warn(fmt::format(
@@ -98,11 +160,14 @@ double settle_center(const Sinograms& sinograms, const SelectionOptions& selecti
           found.column));
     }
     monitor.note(fmt::format("center {:.2f} from the file", stored));
-    return stored;
+    found.column = stored;
+    return found;
   }
   if (!searchable) {
-    monitor.note(fmt::format("center {} at the middle, since the views cover under 170 degrees", middle));
-    return middle;
+    monitor.note(
+        fmt::format("center {} at the middle, since {}", middle,
+                    is_plain_beam(scan) ? "the views cover under 170 degrees" : obstacle(sinograms, wide)));
+    return {middle};
   }
   if (found.confidence < Center::trusted && selection.rows) {
     wide.rows = selection.rows;
@@ -116,7 +181,7 @@ double settle_center(const Sinograms& sinograms, const SelectionOptions& selecti
         std::min(2 * middle, found.column + 12)));
   }
   monitor.note(fmt::format("center {:.2f} found with confidence {:.2f}", found.column, found.confidence));
-  return found.column;
+  return found;
 }
 
 }  // namespace tomolith

@@ -4,6 +4,8 @@
 
 #include "tomolith/compute/host_memory.hpp"
 #include "tomolith/correct/flat_field.hpp"
+#include "tomolith/io/scan_setup.hpp"
+#include "tomolith/tasks/scan_geometry.hpp"
 
 namespace tomolith {
 namespace {
@@ -55,11 +57,31 @@ std::shared_ptr<const Reader> selected_frames(const std::shared_ptr<const Reader
   return memory_stack(info, samples);
 }
 
-Metadata selected_metadata(Metadata metadata, const SelectionOptions& options, const Selection& selection) {
+Metadata selected_metadata(Metadata metadata, Shape shape, const SelectionOptions& options,
+                           const Selection& selection) {
   const auto bin = static_cast<double>(selection.column_bin);
-  keep_views(metadata, selection.views);
+  const auto row_bin = static_cast<double>(selection.row_bin);
+  Setup& setup = metadata.setup;
+  // What was left to the default would follow the new detector.
+  if (!is_plain_beam(metadata) && metadata.poses.empty()) {
+    if (selection.rows.size() < shape.y || shape.y % selection.row_bin != 0)
+      setup.center_row = setup.center_row.value_or(middle_of(shape.y));
+    if (row_bin != bin && !setup.pixel_height) setup.pixel_height = metadata.pixel_size;
+  }
   if (metadata.center) metadata.center = (*metadata.center - selection.columns.begin - (bin - 1) / 2) / bin;
+  if (setup.center_row)
+    setup.center_row = (*setup.center_row - selection.rows.begin - (row_bin - 1) / 2) / row_bin;
   if (metadata.pixel_size) *metadata.pixel_size *= bin;
+  if (setup.pixel_height) *setup.pixel_height *= row_bin;
+  for (double& shift : metadata.column_shifts) shift /= bin;
+  for (double& shift : metadata.row_shifts) shift /= row_bin;
+  if (!metadata.poses.empty())
+    io::use_poses(rays_of(metadata, shape)
+                      .crop(selection.rows, selection.columns)
+                      .bin(selection.row_bin, selection.column_bin)
+                      .views(),
+                  metadata);
+  keep_views(metadata, selection.views);
   if (auto& voxel = metadata.voxel_size)
     voxel = {(*voxel)[0] * options.views.value_or(Range{}).step, (*voxel)[1] * selection.row_bin,
              (*voxel)[2] * bin};
@@ -77,7 +99,7 @@ Report convert(const Scan& scan, const SelectionOptions& options, const Resource
   StackInfo info = selected_info(*stack, selection);
   Metadata metadata = scan.metadata;
   if (stack != scan.projections) each_view_list([](auto& list) { list.clear(); }, metadata);
-  info.metadata = selected_metadata(std::move(metadata), options, selection);
+  info.metadata = selected_metadata(std::move(metadata), stack->info().shape, options, selection);
   WriterOptions extras{.overwrite = output.overwrite};
   if (holds_flats(output.path)) {
     extras.flats = selected_frames(scan.flats, selection);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tomolith/core/options.hpp"
+#include "tomolith/io/stack.hpp"
 
 namespace tomolith {
 
@@ -15,6 +16,16 @@ struct OrbitOptions {
   void declare(Options& options);
   /// In radians. By default there are as many views in a half turn as `columns`.
   std::vector<double> list_angles(Index columns) const;
+};
+
+/// The same for any scanner.
+struct ScannerOptions : OrbitOptions {
+  Setup setup;
+  std::string geometry;
+
+  void declare(Options& options);
+  /// The scan that they describe. A geometry file also gives the `rows` and `columns`.
+  StackInfo describe(Index rows, Index columns, std::optional<double> pixel_size) const;
 };
 
 }  // namespace tomolith

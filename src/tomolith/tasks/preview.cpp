@@ -58,13 +58,17 @@ std::vector<std::pair<std::string, ReconOptions>> panel_options(const Sinograms&
   const ReconPlan plan(sinograms, common, monitor);
   common.center = plan.options.center;
   common.known_alignment = plan.options.known_alignment;
-  if (common.roi && (*common.roi)[2] != Range{}) common.selection.rows = std::exchange((*common.roi)[2], {});
-
-  const Selection selection(common.selection, plan.sinograms.shape());
+  common.setup = plan.options.setup;
   std::vector<std::pair<std::string, ReconOptions>> panels;
-  for (const Index row : spread(selection.shape().y, name.empty() ? options.slices : 1)) {
-    common.selection.rows = selection.raw_rows({row, row + 1});
-    if (name.empty()) panels.emplace_back(fmt::format("row {}", common.selection.rows->begin), common);
+  if (plan.frame) common.selection.rows = plan.options.selection.rows, common.roi = plan.options.roi;
+  common.roi = common.roi.value_or(std::array<Range, 3>{});
+  Range& slices = (*common.roi)[2];
+  if (!plan.frame && common.selection.rows) slices = *std::exchange(common.selection.rows, {});
+  const Range rows = slices.within(plan.frame ? plan.frame->shape.z : plan.sinograms.shape().y, "rows");
+  const Index bin = std::min(common.selection.bin, rows.size());
+  for (const Index row : spread(rows.size() / bin, name.empty() ? options.slices : 1)) {
+    slices = {rows.begin + row * bin, rows.begin + (row + 1) * bin};
+    if (name.empty()) panels.emplace_back(fmt::format("row {}", slices.begin), common);
   }
   for (const std::string& value : values)
     Options(&panels.emplace_back(fmt::format("{} {}", name, value), common).second).set(name, value);

@@ -9,9 +9,10 @@ namespace tomolith {
 
 struct ProjectOptions {
   std::optional<Index> columns;
+  std::optional<Index> rows;
   std::optional<double> voxel_size;
   std::optional<double> pixel_size;
-  OrbitOptions orbit;
+  ScannerOptions orbit;
   Precision precision = Precision::fast;
   ResourceOptions resources;
 

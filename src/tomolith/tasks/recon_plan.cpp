@@ -9,6 +9,7 @@
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/tasks/recon_views.hpp"
+#include "tomolith/tasks/scan_geometry.hpp"
 #include "tomolith/tasks/stream.hpp"
 
 namespace tomolith {
@@ -73,15 +74,38 @@ void require_one_turn(const std::vector<double>& angles) {
   }
 }
 
+/// `--rows` names the slices at those rows, for which a cone needs further rows. On a helix and with free
+/// poses rows stand for no slices, and it only crops.
+void settle_rows(const Metadata& scan, bool has_frame, ReconOptions& options) {
+  const bool is_orbit = scan.poses.empty() && scan.setup.helical_pitch.value_or(0) == 0;
+  if (has_frame && !is_orbit) return;
+  std::optional<Range>& rows = options.selection.rows;
+  if (options.roi && (*options.roi)[2] != Range{}) {
+    if (rows && rows != (*options.roi)[2])
+      throw InputError("--rows and the third range of --roi both choose the rows; give one of them");
+    rows = (*options.roi)[2];
+  }
+  if (has_frame && rows) {
+    options.roi = options.roi.value_or(std::array<Range, 3>{});
+    (*options.roi)[2] = *std::exchange(rows, {});
+  }
+}
+
+/// Whether the volume is placed in space, and not by the selected rows.
+bool needs_frame(const Sinograms& sinograms) {
+  const Metadata& scan = sinograms.scan().metadata;
+  return !is_plain_beam(scan) || scan.volume;
+}
+
 ReconOptions settled(const Sinograms& sinograms, ReconOptions options, Monitor& monitor) {
   validated(options);
-  if (options.roi && (*options.roi)[2] != Range{}) {
-    if (options.selection.rows && options.selection.rows != (*options.roi)[2])
-      throw InputError("--rows and the third range of --roi both choose the rows; give one of them");
-    options.selection.rows = (*options.roi)[2];
-  }
+  const Metadata& scan = sinograms.scan().metadata;
+  options.setup = scan.setup;
+  settle_rows(scan, needs_frame(sinograms), options);
   const Selection views({options.selection.views, options.selection.exclude_views}, sinograms.shape());
-  if (!options.average_turns) require_one_turn(views.take(sinograms.angles()));
+  if (!options.average_turns && scan.poses.empty() && scan.setup.helical_pitch.value_or(0) == 0)
+    require_one_turn(views.take(sinograms.angles()));
+  rays_of(scan, sinograms.shape());  // Refuses impossible lengths before any search.
   check_slab(options, *sinograms.scan().metadata.values);
   if (options.slab.thickness) options.fbp.no_mask = true;
   refuse_other_methods(options, *sinograms.scan().metadata.values);
@@ -97,11 +121,14 @@ ReconOptions settled(const Sinograms& sinograms, ReconOptions options, Monitor& 
   settle_alignment(sinograms, options, monitor);
   const double center = *options.center.column;
   const Selection selection(options.selection, options.known_alignment->aligned_shape());
-  if (center < selection.columns.begin - 0.5 || center > selection.columns.end - 0.5) {
+  if (scan.poses.empty() &&
+      (center < selection.columns.begin - 0.5 || center > selection.columns.end - 0.5)) {
     throw InputError(
         fmt::format("the center {:.6g} lies outside the columns {}; it counts from the raw detector's first",
                     center, to_string(selection.columns)));
   }
+  if (options.slab.x_tilt && needs_frame(sinograms))
+    throw InputError("--x-tilt levels a slab only in a level parallel beam");
 
   return options;
 }
@@ -110,13 +137,15 @@ ReconOptions settled(const Sinograms& sinograms, ReconOptions options, Monitor& 
 Grid chosen_volume(const Grid& usual, const ReconOptions& options, double pixel) {
   const Vec3 voxel = options.voxel_size.value_or(usual.voxel);
   const double width = options.size ? *options.size * pixel : usual.shape.x * usual.voxel.x;
-  const double depth = options.slab.thickness ? *options.slab.thickness * pixel : width;
+  const double depth = options.slab.thickness ? *options.slab.thickness * pixel
+                       : options.size         ? width
+                                              : usual.shape.y * usual.voxel.y;
   const auto count = [](double length, double side) {
     return static_cast<Index>(std::clamp(std::round(length / side), 1.0, 1e15));
   };
   Grid grid = Grid::centered(
       {count(usual.shape.z * usual.voxel.z, voxel.z), count(depth, voxel.y), count(width, voxel.x)}, voxel);
-  grid.origin.z += usual.origin.z + (usual.shape.z - 1) * usual.voxel.z / 2;
+  grid.origin = grid.origin + usual.middle();
   if (!options.roi) return grid;
   const auto voxels = [&](Range pixels, double length, double side, Index most) {
     pixels = pixels.within(count(length, pixel), "pixels of a slice");
@@ -127,32 +156,77 @@ Grid chosen_volume(const Grid& usual, const ReconOptions& options, double pixel)
                    voxels((*options.roi)[0], width, voxel.x, grid.shape.x));
 }
 
-/// With each view's content `shifts` columns along.
-Geometry rays_of(const Sinograms& sinograms, const ReconOptions& options, const Selection& selection,
-                 const std::vector<double>& shifts = {}) {
-  std::vector<double> angles = selection.take(sinograms.angles());
-  for (double& angle : angles)
-    angle = (options.reverse ? -1 : 1) * (angle + options.slab.angle_offset.value_or(0));
-  const double pixel = sinograms.scan().metadata.pixel_size.value_or(1);
-  const Geometry geometry =
-      Geometry::parallel(angles, {sinograms.shape().y, sinograms.shape().x, pixel, options.center.column})
-          .shift_content(shifts)
-          .crop(selection.rows, selection.columns)
-          .bin(selection.row_bin, selection.column_bin);
-  return options.flip_columns ? geometry.flip_columns() : geometry;
+/// All views on the whole detector, as the options turn and mirror them.
+Geometry whole_rays(const Sinograms& sinograms, const ReconOptions& options) {
+  Metadata scan = sinograms.scan().metadata;
+  if (!scan.poses.empty() && (options.reverse || options.slab.angle_offset))
+    throw InputError("the scan gives the pose of each view; leave out --reverse and --angle-offset");
+  const double sign = options.reverse ? -1 : 1;
+  for (double& angle : scan.angles) angle = sign * (angle + options.slab.angle_offset.value_or(0));
+  // The source still moves the same way along the axis.
+  if (scan.setup.helical_pitch) *scan.setup.helical_pitch *= sign;
+  const Geometry rays = rays_of(scan, sinograms.shape(), options.center.column);
+  return options.flip_columns ? rays.flip_columns() : rays;
 }
 
-OutputLayout layout_of(const Sinograms& sinograms, const ReconOptions& options) {
-  const Grid usual = rays_of(sinograms, options, {options.selection, sinograms.shape()}).default_volume();
-  const SlabOptions& slab = options.slab;
-  return {chosen_volume(usual, options, sinograms.scan().metadata.pixel_size.value_or(1)),
-          slab.x_tilt.value_or(0),
-          slab.orientation.value_or(slab.thickness ? Orientation::beam : Orientation::axis)};
+Geometry selected(const Geometry& rays, const Selection& selection) {
+  return rays.take_views(selection.views)
+      .crop(selection.rows, selection.columns)
+      .bin(selection.row_bin, selection.column_bin);
 }
 
-/// The chosen rows, and whole bins beside them for the slices that the layout reaches.
+/// With the shifts that the views keep.
+Geometry shifted_rays(const ReconPlan& plan) {
+  const auto [columns, rows] = kept_shifts(plan.sinograms, *plan.options.known_alignment);
+  return whole_rays(plan.sinograms, plan.options).shift_content(columns, rows);
+}
+
+std::optional<Grid> frame_of(const Sinograms& sinograms, const ReconOptions& options) {
+  if (!needs_frame(sinograms)) return {};
+  const std::optional<Grid>& given = sinograms.scan().metadata.volume;
+  return given ? *given : whole_rays(sinograms, options).default_volume();
+}
+
+/// The default volume for the selected columns, binning and slices.
+Grid usual_volume(const ReconPlan& plan) {
+  const Selection selection(plan.options.selection, plan.sinograms.shape());
+  const auto seen = [&] {
+    return selected(whole_rays(plan.sinograms, plan.options), selection).default_volume();
+  };
+  if (!plan.frame) return seen();
+  const Grid& frame = *plan.frame;
+  const Range slices = (plan.options.roi ? (*plan.options.roi)[2] : Range{}).within(frame.shape.z, "rows");
+  const Index bin = plan.options.selection.bin;
+  const auto binned = [&](Index count) { return std::max<Index>(1, count / bin); };
+  Grid usual = Grid::centered({1, binned(frame.shape.y), binned(frame.shape.x)}, bin * frame.voxel);
+  usual.origin = usual.origin + frame.middle();
+  if (!plan.sinograms.scan().metadata.volume) usual = seen();
+  const Index slice_bin = std::min(bin, slices.size());
+  usual.shape.z = slices.size() / slice_bin;
+  usual.voxel.z = slice_bin * frame.voxel.z;
+  usual.origin.z = frame.origin.z + (slices.begin + middle_of(slice_bin)) * frame.voxel.z;
+  return usual;
+}
+
+OutputLayout layout_of(const ReconPlan& plan) {
+  const SlabOptions& slab = plan.options.slab;
+  return {
+      chosen_volume(usual_volume(plan), plan.options, plan.frame ? plan.frame->voxel.x : plan.pixel_size()),
+      slab.x_tilt.value_or(0),
+      slab.orientation.value_or(slab.thickness ? Orientation::beam : Orientation::axis)};
+}
+
+/// The chosen rows, and whole bins beside them for the slices that the layout reaches. In a frame, those of
+/// them that the volume reaches.
 Selection selection_of(const ReconPlan& plan) {
   Selection selection(plan.options.selection, plan.sinograms.shape());
+  if (plan.frame) {
+    const Geometry all = selected(shifted_rays(plan), selection).with_volume(plan.layout.grid);
+    all.check();
+    // The slabs of filtered back-projection choose their own.
+    if (plan.options.method != Method::fbp)
+      selection.rows = selection.raw_rows(all.rows_reached(all.volume()));
+  }
   if (plan.layout.x_tilt == 0) return selection;
   const Range slices = plan.layout.reach()[0];
   const Index bin = selection.row_bin;
@@ -167,9 +241,8 @@ Selection selection_of(const ReconPlan& plan) {
   return selection;
 }
 
-Geometry geometry_of(const ReconPlan& plan) {
-  const Geometry rays = rays_of(plan.sinograms, plan.options, plan.selection,
-                                plan.selection.take(column_shifts(*plan.options.known_alignment)));
+Geometry planned_geometry(const ReconPlan& plan) {
+  const Geometry rays = selected(shifted_rays(plan), plan.selection);
   const Grid& grid = plan.layout.grid;
   if (plan.layout.x_tilt == 0) return rays.with_volume(grid);
   const Grid seen = rays.default_volume();
@@ -193,6 +266,7 @@ void ReconOptions::declare_job(Options& options) {
   options.add("reverse", reverse, codec::flag(), "The sample turned the other way");
   options.add("flip-columns", flip_columns, codec::flag(), "The detector's columns are mirrored");
   options.add("average-turns", average_turns, codec::flag(), "Use all the turns of a scan that has several");
+  declare_setup(options, setup);
   selection.declare(options);
   options.group("Alignment");
   options.add("alignment", alignment, codec::text("FILE"), "Apply the output of align, or IMOD's .xf");
@@ -215,11 +289,12 @@ void ReconOptions::declare_job(Options& options) {
 }
 
 ReconPlan::ReconPlan(const Sinograms& raw, const ReconOptions& its_options, Monitor& monitor)
-    : options(settled(raw, its_options, monitor)),
-      sinograms(prepared_views(raw, options, monitor)),
-      layout(layout_of(sinograms, options)),
+    : options(settled(raw.with_setup(its_options.setup), its_options, monitor)),
+      sinograms(prepared_views(raw.with_setup(options.setup), options, monitor)),
+      frame(frame_of(sinograms, options)),
+      layout(layout_of(*this)),
       selection(selection_of(*this)),
-      geometry(geometry_of(*this)) {}
+      geometry(planned_geometry(*this)) {}
 
 StackInfo ReconPlan::output() const {
   const Scan& scan = sinograms.scan();
@@ -244,8 +319,10 @@ StackInfo ReconPlan::output() const {
 
 WriterOptions ReconPlan::numbering() const {
   if (layout.orientation == Orientation::beam) return {};
-  const Index first = Selection(options.selection, sinograms.shape()).rows.begin;
-  const double rows_per_slice = layout.grid.voxel.z / pixel_size();
+  const Index first = frame ? (options.roi ? (*options.roi)[2].begin : 0)
+                            : Selection(options.selection, sinograms.shape()).rows.begin;
+  const double rows_per_slice =
+      layout.grid.voxel.z / (frame ? frame->voxel.z : options.setup.pixel_height.value_or(pixel_size()));
   const Index step = std::llround(rows_per_slice);
   // Slices that do not start on rows are counted from the detector's first row instead.
   if (std::abs(rows_per_slice - step) > 1e-6) return {.first_number = std::llround(first / rows_per_slice)};

@@ -13,6 +13,7 @@ struct ReconOptions {
   SelectionOptions selection;
   bool invert = false;
   CenterChoice center;
+  Setup setup;  ///< In place of the scan's.
   bool reverse = false;
   bool flip_columns = false;
   bool average_turns = false;
@@ -48,10 +49,13 @@ struct ReconPlan {
   WriterOptions numbering() const;
   double pixel_size() const { return sinograms.scan().metadata.pixel_size.value_or(1); }
 
-  ReconOptions options;  ///< With the center, the alignment and the levelling filled in.
+  ReconOptions options;  ///< With the center, the setup, the alignment and the levelling filled in.
   Sinograms sinograms;
+  /// All that there is to reconstruct, in voxels of a raw pixel. It is empty where the selected rows are the
+  /// slices.
+  std::optional<Grid> frame;
   OutputLayout layout;
-  Selection selection;  ///< With the further rows that levelling takes.
+  Selection selection;  ///< With the further rows that levelling or a cone takes.
   Geometry geometry;    ///< The selected, binned projections, and the volume to reconstruct.
 };
 

@@ -10,6 +10,7 @@
 #include "tomolith/linalg/map.hpp"
 #include "tomolith/tasks/recon_slabs.kernel.hpp"
 #include "tomolith/tomo/gather.hpp"
+#include "tomolith/tomo/geometry_reach.hpp"
 #include "tomolith/tomo/row_map.hpp"
 
 namespace tomolith {
@@ -60,7 +61,7 @@ std::optional<Index> SinogramSlabs::first_slice(std::size_t worker, Index i) {
 Graph::Node SinogramSlabs::add_to(Graph& graph, std::size_t worker, std::string name, Use use) {
   const auto rows = [this, worker](Index i) {
     const std::optional<Index> first = first_slice(worker, i);
-    return first ? std::optional(rows_[*first / height_]) : std::nullopt;
+    return first ? std::optional(Sinograms::Piece{rows_[*first / height_]}) : std::nullopt;
   };
   const auto task = [this, worker, use = std::move(use)](Ports& ports) {
     Array<float> resampled;
@@ -100,25 +101,44 @@ void Repairs::report(Monitor& monitor) const {
 
 Domain::Domain(const Geometry& wanted, const ReconPlan& plan) : geometry(wanted) {
   const Grid& grid = wanted.volume();
-  double edge_x = wanted.default_volume().origin.x;
-  double edge_y = edge_x;
+  const Grid usual = plan.frame ? *plan.frame : wanted.default_volume();
+  // The centres of the outer voxels.
+  Vec3 low = usual.corners(0)[0];
+  Vec3 high = usual.corners(0)[7];
   if (const std::optional<Index> thickness = plan.options.slab.thickness) {
-    const double depth = *thickness * plan.pixel_size();
-    edge_x = (grid.voxel.x - slab_width(wanted, depth)) / 2;
-    edge_y = (grid.voxel.y - depth) / 2;
+    const double depth = *thickness * (plan.frame ? usual.voxel.x : plan.pixel_size());
+    high.x = (slab_width(wanted, depth) - grid.voxel.x) / 2;
+    high.y = (depth - grid.voxel.y) / 2;
+    low.x = -high.x, low.y = -high.y;
   }
-  const auto span = [](double edge, double origin, double side, Index count) {
-    return Range{std::min<Index>(0, std::llround((edge - origin) / side)),
-                 std::max<Index>(count, std::llround((-edge - origin) / side) + 1)};
+  const auto span = [](double from, double to, double origin, double side, Index count) {
+    return Range{std::min<Index>(0, std::llround((from - origin) / side)),
+                 std::max<Index>(count, std::llround((to - origin) / side) + 1)};
   };
-  const Range y = span(edge_y, grid.origin.y, grid.voxel.y, grid.shape.y);
-  const Range x = span(edge_x, grid.origin.x, grid.voxel.x, grid.shape.x);
-  geometry = wanted.with_volume(grid.part({0, grid.shape.z}, y, x)).with_rows_on_slices();
-  corner = {0, -y.begin, -x.begin};
+  const Range y = span(low.y, high.y, grid.origin.y, grid.voxel.y, grid.shape.y);
+  const Range x = span(low.x, high.x, grid.origin.x, grid.voxel.x, grid.shape.x);
+  Range z{0, grid.shape.z};
+  const bool is_level = wanted.is_level_parallel();
+  if (!is_level) {
+    // A sample may be longer than the usual volume, unless that was given or the sample is a plate.
+    const Metadata& scan = plan.sinograms.scan().metadata;
+    const double more = scan.volume || scan.setup.lamino_angle.value_or(0) != 0 ? 0 : high.z - low.z;
+    const auto [bottom, top] = heights_crossed(wanted, std::max({-low.x, -low.y, high.x, high.y}));
+    const double rounding = 0.499 * grid.voxel.z;
+    z = span(std::max(bottom - rounding, low.z - more), std::min(top + rounding, high.z + more),
+             grid.origin.z, grid.voxel.z, grid.shape.z);
+  }
+  geometry = wanted.with_volume(grid.part(z, y, x));
+  if (is_level) {
+    geometry = geometry.with_rows_on_slices();
+  } else {
+    geometry.check();
+  }
+  corner = {-z.begin, -y.begin, -x.begin};
 }
 
 void Domain::cut(const View<const float>& solved, const View<float>& wanted, const ReconPlan& plan) const {
-  copy_box(solved, corner, wanted, {}, wanted.shape());
+  copy_box(solved, {0, corner.y, corner.x}, wanted, {}, wanted.shape());
   if (!plan.options.fbp.no_mask) mask_field(wanted, plan.geometry);
 }
 

@@ -44,7 +44,7 @@ class SinogramSlabs {
 };
 
 /// A solver must explain all that the rays cross, so it gets the wanted voxels extended to the usual slice,
-/// or to as much of a slab as the rays cross.
+/// or to as much of a slab as the rays cross, and to the slices that oblique rays cross.
 struct Domain {
   Domain(const Geometry& wanted, const ReconPlan& plan);
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "tomolith/tasks/placement.hpp"
+#include "tomolith/tasks/recon_cone.hpp"
 #include "tomolith/tasks/recon_parts.hpp"
 
 namespace tomolith {
@@ -11,23 +12,24 @@ class SlabMethod {
  public:
   explicit SlabMethod(const ReconPlan& plan) : plan_(plan), options_(plan.options) {}
 
-  void run(const Geometry& geometry, const View<float>& sinograms, const View<float>& volume,
-           Monitor& monitor) {
+  std::optional<Summary> run(const Geometry& geometry, const View<float>& sinograms,
+                             const View<float>& volume, Monitor& monitor) {
     const Device& device = volume.device();
     if (options_.method == Method::fbp) {
       // Slabs differ only in their height, which the plan does not depend on.
       if (std::exchange(planned_, volume.shape()) != volume.shape())
         fbp_.emplace(device, geometry, options_.fbp);
       fbp_->run(sinograms, volume);
-      return;
+      return {};
     }
     const Domain domain(geometry, plan_);
     const Vector<float> x = filled(device, domain.geometry.volume().shape, 0);
     prepare_data(plan_, sinograms, monitor);
-    done.join({}, run_solver<float>(options_.method, options_.solver,
-                                    Projector(device, domain.geometry, options_.fbp.precision), sinograms, x,
-                                    monitor));
+    Summary summary =
+        run_solver<float>(options_.method, options_.solver,
+                          Projector(device, domain.geometry, options_.fbp.precision), sinograms, x, monitor);
     domain.cut(x.block(), volume, plan_);
+    return summary;
   }
 
   Index memory(const Device& device, const Geometry& geometry) const {
@@ -36,8 +38,6 @@ class SlabMethod {
                                                    : solver_memory(device, Domain(geometry, plan_).geometry,
                                                                    vector_counts(options_.method)));
   }
-
-  ReconPart done;
 
  private:
   const ReconPlan& plan_;
@@ -74,37 +74,21 @@ class Together final : public PartMonitor {
   std::exception_ptr error_;
 };
 
-}  // namespace
-
-ReconPart stream_slabs(const ReconPlan& whole, std::span<const Device> devices, Writer& writer,
-                       Monitor& monitor) {
-  const Range own = slices_of_rank(whole);
-  if (own.size() == 0) return {};
-  const ReconPlan plan = with_slices(whole, own);
-  SinogramSlabs slabs(plan, devices, [&](const Device& device, const Geometry& slab) {
-    return SlabMethod(plan).memory(device, slab);
-  });
+/// Runs a graph on each device, and writes the slices `own`. `make(graph, worker, done)` adds the tasks that
+/// make them.
+template <class Slabs, class Make>
+ReconPart run_graphs(Slabs& slabs, const Make& make, Range own, std::span<const Device> devices,
+                     Writer& writer, Monitor& monitor) {
   std::vector<ReconPart> parts(devices.size());
   Together together(monitor);
   together.run(devices.size(), [&](std::size_t k) {
-    SlabMethod method(plan);
-
     Graph graph;
-    const Graph::Node volumes =
-        slabs.add_to(graph, k, "reconstruct",
-                     [&](Ports& ports, Index first, const Geometry& geometry, const View<float>& sinograms) {
-                       Slab volume(ports.device(), geometry.volume().shape);
-                       PartMonitor part(ports.monitor(), 1.0 * first / own.size(),
-                                        1.0 * (first + volume.shape.z) / own.size());
-                       method.run(geometry, sinograms, volume.floats(), part);
-                       ports.push(std::move(volume));
-                     });
+    const Graph::Node volumes = make(graph, k, parts[k]);
     graph.add("write",
               write_task(writer, own.end, [&](Index i) { return own.begin + *slabs.first_slice(k, i); }),
               {volumes});
     // One device may be listed twice, and then needs two sets of queues.
-    method.done.timings = graph.run(devices.size() > 1 ? devices[k].sibling(k) : devices[k], together);
-    parts[k] = method.done;
+    parts[k].timings = graph.run(devices.size() > 1 ? devices[k].sibling(k) : devices[k], together);
   });
 
   ReconPart& all = parts.front();
@@ -115,6 +99,40 @@ ReconPart stream_slabs(const ReconPlan& whole, std::span<const Device> devices, 
       all.timings[step].seconds += parts[k].timings[step].seconds;
   }
   return all;
+}
+
+}  // namespace
+
+ReconPart stream_slabs(const ReconPlan& whole, std::span<const Device> devices, Writer& writer,
+                       Monitor& monitor) {
+  const bool is_level = whole.geometry.is_level_parallel();
+  if (!is_level) monitor.note(Fbp::weighting(whole.geometry));
+  const Range own = slices_of_rank(whole);
+  if (own.size() == 0) return {};
+  const ReconPlan plan = with_slices(whole, own);
+  if (!is_level) {
+    ConeSlabs slabs(plan, devices);
+    const auto make = [&](Graph& graph, std::size_t worker, ReconPart&) {
+      return slabs.add_to(graph, worker);
+    };
+    return run_graphs(slabs, make, own, devices, writer, monitor);
+  }
+  SinogramSlabs slabs(plan, devices, [&](const Device& device, const Geometry& slab) {
+    return SlabMethod(plan).memory(device, slab);
+  });
+  const auto make = [&](Graph& graph, std::size_t worker, ReconPart& done) {
+    return slabs.add_to(
+        graph, worker, "reconstruct",
+        [&, method = std::make_shared<SlabMethod>(plan)](Ports& ports, Index first, const Geometry& geometry,
+                                                         const View<float>& sinograms) {
+          Slab volume(ports.device(), geometry.volume().shape);
+          PartMonitor part(ports.monitor(), 1.0 * first / own.size(),
+                           1.0 * (first + volume.shape.z) / own.size());
+          done.join({}, method->run(geometry, sinograms, volume.floats(), part));
+          ports.push(std::move(volume));
+        });
+  };
+  return run_graphs(slabs, make, own, devices, writer, monitor);
 }
 
 }  // namespace tomolith

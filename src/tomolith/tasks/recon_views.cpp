@@ -9,6 +9,7 @@
 #include "tomolith/core/error.hpp"
 #include "tomolith/tasks/align.hpp"
 #include "tomolith/tasks/alignment_file.hpp"
+#include "tomolith/tasks/scan_geometry.hpp"
 
 namespace tomolith {
 namespace {
@@ -48,6 +49,19 @@ void exclude(const std::vector<Index>& views, std::vector<Range>& ranges) {
   }
 }
 
+void settle_axis(const Sinograms& raw, const Alignment& alignment, ReconOptions& options, Monitor& monitor) {
+  // An alignment holds the roll as its axis angle.
+  const bool is_aligned = options.align || !options.alignment.empty() || options.known_alignment;
+  const bool keeps_roll = is_aligned && raw.scan().metadata.poses.empty();
+  const Sinograms views =
+      raw.with_setup(keeps_roll ? Setup{.detector_roll = options.setup.detector_roll.value_or(0)} : Setup{});
+  const Center center = settle_center(views.aligned_by(alignment), options.selection, options.center,
+                                      Device::cpu(options.resources.threads), monitor);
+  options.center = {center.column};
+  if (center.roll) options.setup.detector_roll = center.roll;
+  check_direction(center, options.reverse != options.flip_columns, monitor);
+}
+
 }  // namespace
 
 void settle_alignment(const Sinograms& raw, ReconOptions& options, Monitor& monitor) {
@@ -58,8 +72,7 @@ void settle_alignment(const Sinograms& raw, ReconOptions& options, Monitor& moni
       (options.aligning.rotation || options.aligning.fixed_axis || options.aligning.mesh_spacing))
     throw InputError("--view-rotation, --fixed-axis and --mesh-spacing apply only with --align");
 
-  Alignment alignment = Alignment::turned_by(raw.shape(), raw.scan().metadata.axis_angle.value_or(0));
-  alignment.knows_center = false;
+  Alignment alignment = stored_alignment(raw);
   if (options.known_alignment) {
     alignment = *options.known_alignment;
   } else if (options.align) {
@@ -82,13 +95,11 @@ void settle_alignment(const Sinograms& raw, ReconOptions& options, Monitor& moni
   if (!is_searched && !options.known_alignment) warn_left_out(unused, "dark or not aligned", monitor);
   exclude(unused, options.selection.exclude_views);
 
-  if (!options.center.column) {
-    const bool is_known = alignment.knows_center && (is_searched || !options.center.search);
-    if (is_known) monitor.note(fmt::format("center {:.2f} from the alignment", alignment.center));
-    options.center = {is_known ? alignment.center
-                               : settle_center(raw.aligned_by(alignment), options.selection, options.center,
-                                               Device::cpu(options.resources.threads), monitor)};
+  if (!options.center.column && alignment.knows_center && (is_searched || !options.center.search)) {
+    monitor.note(fmt::format("center {:.2f} from the alignment", alignment.center));
+    options.center = {alignment.center};
   }
+  if (!options.center.column || !options.known_alignment) settle_axis(raw, alignment, options, monitor);
   SlabOptions& slab = options.slab;
   if (!slab.angle_offset && alignment.angle_offset != 0) slab.angle_offset = alignment.angle_offset;
   // Either of these mirrors y.
@@ -101,18 +112,23 @@ void settle_alignment(const Sinograms& raw, ReconOptions& options, Monitor& moni
   options.known_alignment = std::make_shared<Alignment>(std::move(alignment));
 }
 
-std::vector<double> column_shifts(const Alignment& alignment) {
-  std::vector<double> shifts(alignment.views.size());
-  for (Index view = 0; view < std::ssize(shifts) && alignment.mesh.rows == 0; ++view)
-    shifts[view] = alignment.aligned_shift(view).x;
-  return shifts;
+std::array<std::vector<double>, 2> kept_shifts(const Sinograms& views, const Alignment& alignment) {
+  std::vector<double> columns(alignment.views.size());
+  std::vector<double> rows(columns.size());
+  const bool keeps_rows = !is_plain_beam(views.scan().metadata);
+  for (Index view = 0; view < std::ssize(columns) && alignment.mesh.rows == 0; ++view) {
+    columns[view] = alignment.aligned_shift(view).x;
+    rows[view] = keeps_rows ? alignment.aligned_shift(view).y : 0;
+  }
+  return {columns, rows};
 }
 
 Sinograms prepared_views(const Sinograms& raw, const ReconOptions& options, Monitor& monitor) {
   Alignment rest = *options.known_alignment;
-  for (Index view = 0; const double shift : column_shifts(rest)) {
+  const auto [columns, rows] = kept_shifts(raw, rest);
+  for (Index view = 0; view < std::ssize(columns); ++view) {
     const Point whole = rest.aligned_shift(view);
-    rest.set_aligned_shift(view++, {whole.x - shift, whole.y});
+    rest.set_aligned_shift(view, {whole.x - columns[view], whole.y - rows[view]});
   }
   Sinograms views = raw.aligned_by(rest);
   if (!options.slab.dose) return views;

@@ -8,9 +8,10 @@ namespace tomolith {
 /// levelling, the views to leave out, and `known_alignment`.
 void settle_alignment(const Sinograms& raw, ReconOptions& options, Monitor& monitor);
 
-/// How far each view's content lies along the rows after `prepared_views`. It goes into the geometry, so that
-/// no column is lost. A warp interpolates along the rows anyway, and takes the shifts with it.
-std::vector<double> column_shifts(const Alignment& alignment);
+/// How many columns and rows each view's content lies from its place after `prepared_views`. That goes into
+/// the geometry, so that no pixel is lost or blurred. A level parallel beam keeps its rows, which are the
+/// slices. A warp interpolates anyway, and takes the shifts with it.
+std::array<std::vector<double>, 2> kept_shifts(const Sinograms& views, const Alignment& alignment);
 
 /// The views as they are reconstructed: weighted by dose, and aligned but for those shifts.
 Sinograms prepared_views(const Sinograms& raw, const ReconOptions& options, Monitor& monitor);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/tasks/scan_geometry.hpp"
 #include "tomolith/tasks/simulate.kernel.hpp"
 
 namespace tomolith {
@@ -39,6 +40,23 @@ Geometry shifted(const Geometry& geometry, const std::vector<std::array<double, 
   return geometry.shift_content(columns, rows);
 }
 
+/// The radius round the axis that every view sees, in pixels there.
+double radius_seen(const Geometry& geometry) {
+  const Index columns = geometry.projection_shape().x;
+  double seen = INFINITY;
+  for (const Pose& pose : geometry.views()) {
+    const double center = pose.column_of(pose.pivot());
+    const double side = std::min(center, columns - 1 - center) + 0.5;
+    seen = std::min(
+        seen,
+        pose.source ? side / std::hypot(1, side * pose.pitch() / length(*pose.source - pose.pivot())) : side);
+  }
+  if (!(seen > 0))
+    throw InputError(
+        fmt::format("--center {:.6g} lies outside the {} columns", center_of(geometry), columns));
+  return std::round(seen * 1e9) / 1e9;
+}
+
 /// Streams `make(device, frames)` to `writer`, for ranges of frames that fit the memory.
 std::vector<Timing> generate(const Device& device, const ResourceOptions& resources, Shape shape,
                              Writer& writer, const std::function<Slab(const Device&, Range)>& make,
@@ -62,7 +80,7 @@ void SimulateOptions::declare(Options& options) {
   options.group("Phantom");
   options.add("phantom", phantom, phantom_codec(), "What to scan");
   options.add("radius", radius, codec::positive(1e6),
-              "Its radius in pixels (default: 90% of what every view sees)");
+              "Its radius in pixels at the axis (default: 90% of what every view sees)");
   options.add("truth", truth, codec::text("FILE"), "Also write the phantom, on the grid that recon uses");
   options.group("Geometry");
   options.add("columns", columns, codec::integer(1, Geometry::longest_side), "The detector's width");
@@ -83,12 +101,13 @@ void SimulateOptions::declare(Options& options) {
 
 SimulateReport simulate(const SimulateOptions& options, const OutputOptions& output, Monitor& monitor) {
   SimulateOptions used = validated(options);
-  const double pixel = options.pixel_size.value_or(1);
-  const double center = *(used.orbit.center = options.orbit.center.value_or((options.columns - 1) / 2.0));
-  const double seen = std::min(center, options.columns - 1 - center) + 0.5;
-  if (seen <= 0)
-    throw InputError(fmt::format("--center {} lies outside the {} columns", center, options.columns));
+  StackInfo scan = options.orbit.describe(options.rows, options.columns, options.pixel_size);
+  const Shape shape = scan.shape;
+  const double seen = radius_seen(rays_of(scan.metadata, shape));
+  const Geometry nominal = geometry_of(scan.metadata, shape);
   used.radius = options.radius.value_or(0.9 * seen);
+  used.orbit.center = scan.metadata.center;
+  used.rows = shape.y, used.columns = shape.x;
   const Values values = *(
       used.values = options.values.value_or(holds_flats(output.path) ? Values::counts : Values::attenuation));
   if (values == Values::tem) throw InputError("--values tem is not simulated; transmission is the nearest");
@@ -98,22 +117,18 @@ SimulateReport simulate(const SimulateOptions& options, const OutputOptions& out
     throw InputError(fmt::format("16-bit counts hold up to {} photons; for more, give --values transmission",
                                  most_counts));
 
-  const std::vector<double> angles = options.orbit.list_angles(options.columns);
-  const Geometry nominal = Geometry::parallel(angles, {options.rows, options.columns, pixel, center});
-  const Shape shape = nominal.projection_shape();
-  SimulateReport report{{shape}, center, random_shifts(options, shape.z)};
+  SimulateReport report{
+      {shape}, scan.metadata.center.value_or(center_of(nominal)), random_shifts(options, shape.z)};
   const Geometry geometry = shifted(nominal, report.shifts);
-  const Phantom phantom = make_phantom(options.phantom, *used.radius * pixel, options.seed);
+  const Phantom phantom =
+      make_phantom(options.phantom, *used.radius * nominal.views().front().pitch(), options.seed);
 
-  StackInfo scan{shape,
-                 counts ? DataType::uint16 : DataType::float32,
-                 {.pixel_size = options.pixel_size,
-                  .angles = angles,
-                  .center = center,
-                  .values = values,
-                  .settings = settings_of("simulate", Options(&used))}};
+  scan.type = counts ? DataType::uint16 : DataType::float32;
+  scan.metadata.values = values;
+  scan.metadata.settings = settings_of("simulate", Options(&used));
   StackInfo truth{geometry.volume().shape, DataType::float32, {.settings = scan.metadata.settings}};
-  if (options.pixel_size) truth.metadata.voxel_size = {pixel, pixel, pixel};
+  if (const Vec3 voxel = geometry.volume().voxel; scan.metadata.pixel_size)
+    truth.metadata.voxel_size = {voxel.z, voxel.y, voxel.x};
   std::string listed;
   for (const auto& [x, y] : report.shifts)
     listed += fmt::format("{}{:.6g},{:.6g}", listed.empty() ? "" : " ", x, y);

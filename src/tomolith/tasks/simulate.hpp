@@ -13,7 +13,7 @@ struct SimulateOptions {
   Index columns = 256;
   Index rows = 32;
   std::optional<double> pixel_size;
-  OrbitOptions orbit;
+  ScannerOptions orbit;
   std::optional<Values> values;
   std::optional<double> photons;
   double stripes = 0;

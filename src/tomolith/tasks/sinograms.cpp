@@ -48,6 +48,11 @@ Window window_at(Range rows, Range columns) {
   return {{static_cast<double>(columns.begin), static_cast<double>(rows.begin)}};
 }
 
+Selection narrowed(Selection selection, const Sinograms::Piece& piece) {
+  if (!piece.places.empty()) selection.views = taken_at(selection.views, piece.places);
+  return selection;
+}
+
 Values values_of(const Scan& scan) {
   if (scan.metadata.values) return *scan.metadata.values;
   throw InputError(
@@ -70,8 +75,10 @@ Sinograms::Sinograms(Scan scan, bool invert, Monitor& monitor)
     return;
   }
   if (!scan_.flats) {
-    open_beam_ = open_beam_level(*scan_.projections);
-    monitor.note(fmt::format("no flats, so an open beam of {:.6g} counts", open_beam_));
+    const std::optional<double> white = scan_.metadata.white_level;
+    open_beam_ = white ? static_cast<float>(*white) : open_beam_level(*scan_.projections);
+    monitor.note(fmt::format("no flats, so {} of {:.6g} counts",
+                             white ? "the file's white level" : "an open beam", open_beam_));
   }
   if (!scan_.darks) monitor.note("no darks");
 }
@@ -100,6 +107,12 @@ Sinograms Sinograms::with_projections(std::shared_ptr<const Reader> projections)
   return changed;
 }
 
+Sinograms Sinograms::with_setup(const Setup& changes) const {
+  Sinograms changed = *this;
+  changed.scan_.metadata.setup = overridden(scan_.metadata.setup, changes);
+  return changed;
+}
+
 Region Sinograms::region(const Selection& selection, Range rows) const {
   if (!alignment_) return {selection.views, selection.raw_rows(rows), selection.columns};
   const auto [raw_rows, raw_columns] =
@@ -107,29 +120,31 @@ Region Sinograms::region(const Selection& selection, Range rows) const {
   return {selection.views, raw_rows, raw_columns};
 }
 
-Graph::Node Sinograms::add_to(Graph& graph, const Selection& selection, const SlabRows& slabs,
+Graph::Node Sinograms::add_to(Graph& graph, const Selection& whole, const Pieces& pieces,
                               std::atomic<Index>& repaired) const {
   std::vector<Graph::Node> inputs;
   for (const auto& reader : {scan_.projections, scan_.flats, scan_.darks}) {
     if (!reader) continue;
-    const auto part = [this, selection, slabs, reader,
+    const auto part = [this, whole, pieces, reader,
                        is_reference = !inputs.empty()](Index i) -> std::optional<Region> {
-      const std::optional<Range> rows = slabs(i);
-      if (!rows) return {};
-      Region read = region(selection, *rows);
+      const std::optional<Piece> piece = pieces(i);
+      if (!piece) return {};
+      Region read = region(narrowed(whole, *piece), piece->rows);
       if (is_reference) read.frames = Range{0, reader->info().shape.z}.indices();
       return read;
     };
     inputs.push_back(graph.add("read", read_task(reader, raw_type(*reader), part)));
   }
 
-  const auto correct = [this, selection, slabs, &repaired](Ports& ports) {
+  const auto correct = [this, whole, pieces, &repaired](Ports& ports) {
     const Device& device = ports.device();
     Array<float> references;
     Array<float> unbinned;
     Array<float> unaligned;
     for (Index i = 0; const Slab* raw = ports.pull(); ++i) {
-      const std::optional<Range> rows = slabs(i);
+      const Piece piece = *pieces(i);
+      const Selection selection = narrowed(whole, piece);
+      const Range rows = piece.rows;
       const View<float> both = references.reserve(device, {2, raw->shape.y, raw->shape.x});
       std::size_t input = 0;
       const auto reference = [&](Index frame, bool is_read, float otherwise) {
@@ -141,8 +156,8 @@ Graph::Node Sinograms::add_to(Graph& graph, const Selection& selection, const Sl
       const View<float> flat = reference(0, scan_.flats != nullptr, open_beam_);
       const View<float> dark = reference(1, scan_.darks != nullptr, 0);
 
-      const Shape shape{raw->shape.z, rows->size() * selection.row_bin, selection.columns.size()};
-      Slab out(device, {shape.z, rows->size(), selection.shape().x});
+      const Shape shape{raw->shape.z, rows.size() * selection.row_bin, selection.columns.size()};
+      Slab out(device, {shape.z, rows.size(), selection.shape().x});
       const bool binned = out.shape != shape;
       const View<float> integrals = binned ? unbinned.reserve(device, shape) : out.floats();
       const View<float> corrected = alignment_ ? unaligned.reserve(device, raw->shape) : integrals;
@@ -150,9 +165,9 @@ Graph::Node Sinograms::add_to(Graph& graph, const Selection& selection, const Sl
       if (values_ == Values::tem)
         normalise_frames(corrected, selection.take(levels_.offsets), selection.take(levels_.gains));
       if (alignment_) {
-        const Region read = region(selection, *rows);
+        const Region read = region(selection, rows);
         apply_alignment(*alignment_, selection.views, corrected, window_at(read.rows, read.columns),
-                        integrals, window_at(selection.raw_rows(*rows), selection.columns));
+                        integrals, window_at(selection.raw_rows(rows), selection.columns));
       }
       if (binned) bin_pixels(integrals, selection.row_bin, selection.column_bin, out.floats());
       ports.push(std::move(out));
@@ -171,7 +186,9 @@ Index Sinograms::load(const Selection& selection, const std::vector<Range>& slab
       out.device().finish();
     }
   };
-  const auto listed = [&](Index i) { return i < std::ssize(slabs) ? std::optional(slabs[i]) : std::nullopt; };
+  const auto listed = [&](Index i) {
+    return i < std::ssize(slabs) ? std::optional(Piece{slabs[i]}) : std::nullopt;
+  };
   graph.add("join", join, {add_to(graph, selection, listed, repaired)});
   graph.run(out.device(), monitor);
   return repaired;

@@ -28,18 +28,25 @@ class Sinograms {
   Sinograms aligned_by(const Alignment& alignment) const;
   /// The same treatment for other samples of the same views.
   Sinograms with_projections(std::shared_ptr<const Reader> projections) const;
+  /// The same with the fields that `changes` has.
+  Sinograms with_setup(const Setup& changes) const;
   /// Throws if there are none.
   const std::vector<double>& angles() const;
 
-  /// The binned rows of slab `i`, or nothing after the last. Several threads ask for each.
-  using SlabRows = std::function<std::optional<Range>(Index)>;
+  /// Binned rows, of the selection's views at `places` or, without any, of all.
+  struct Piece {
+    Range rows;
+    std::vector<Index> places;
+  };
+  /// Piece `i`, or nothing after the last. Several threads ask for each.
+  using Pieces = std::function<std::optional<Piece>(Index)>;
 
-  /// Adds the tasks that read, correct and bin each of `slabs`, and returns the last. `repaired` counts the
+  /// Adds the tasks that read, correct and bin each of `pieces`, and returns the last. `repaired` counts the
   /// pixels that gave no valid value.
-  Graph::Node add_to(Graph& graph, const Selection& selection, const SlabRows& slabs,
+  Graph::Node add_to(Graph& graph, const Selection& selection, const Pieces& pieces,
                      std::atomic<Index>& repaired) const;
 
-  /// Puts such slabs, one after another, into the rows of `out`. Returns the pixels repaired.
+  /// Puts slabs of binned rows, one after another, into the rows of `out`. Returns the pixels repaired.
   Index load(const Selection& selection, const std::vector<Range>& slabs, const Vector<float>& out,
              Monitor& monitor) const;
   /// The same for all the selected rows, in slabs that fit the memory.

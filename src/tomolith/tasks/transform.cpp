@@ -4,7 +4,7 @@
 
 #include "tomolith/linalg/spill.hpp"
 #include "tomolith/pipeline/graph.hpp"
-#include "tomolith/tomo/footprint.hpp"
+#include "tomolith/tomo/gather.hpp"
 #include "tomolith/tomo/row_map.hpp"
 
 namespace tomolith {
@@ -37,9 +37,7 @@ Transform::Transform(Device device, Geometry geometry, const FbpOptions& options
     : device_(std::move(device)),
       geometry_(std::move(geometry)),
       options_(validated(options)),
-      divisible_(rows_are_slices(geometry_)) {
-  require_level(geometry_);
-}
+      divisible_(rows_are_slices(geometry_)) {}
 
 void Transform::run(Kind kind, const View<const float>& in, const View<float>& out, Monitor& monitor) {
   const Shape volume = takes_volume(kind) ? in.shape() : out.shape();

@@ -11,14 +11,35 @@
 #include "tomolith/tomo/angles.hpp"
 #include "tomolith/tomo/fbp.hpp"
 #include "tomolith/tomo/gather.hpp"
+#include "tomolith/tomo/geometry_reach.hpp"
 
 namespace tomolith::scan {
 namespace {
 
 constexpr int sweeps = 2;
 
+/// In units of the level's voxel.
+Geometry oblique_geometry(const Level& level, const Alignment& alignment, const Support& support) {
+  const Geometry& rays = *support.oblique;
+  const Pose& first = rays.views().front();
+  const Grid grid = support.volume(level.bin);
+  const double scale = 1 / grid.voxel.x;
+  const Geometry binned =
+      rays.shift_content(std::vector(rays.views().size(), alignment.center - first.column_of(first.pivot())))
+          .bin(std::llround(level.bin.y), std::llround(level.bin.x));
+  std::vector<Pose> views = binned.views();
+  for (Pose& pose : views) {
+    pose = {pose.ray, scale * pose.detector, scale * pose.column, scale * pose.row,
+            pose.source ? std::optional(scale * *pose.source) : std::nullopt};
+  }
+  const Shape shape = binned.projection_shape();
+  return Geometry::from_poses(shape.y, shape.x, std::move(views),
+                              Grid{grid.shape, scale * grid.voxel, scale * grid.origin});
+}
+
 Geometry slab_geometry(const Level& level, const Alignment& alignment, std::span<const double> angles,
                        const Support& support) {
+  if (support.oblique) return oblique_geometry(level, alignment, support);
   const Shape shape = level.shape(alignment);
   const Window window = level.window(alignment);
   const Index rows = divide_up(shape.y, divide_up(shape.y, best_slice_count(level.frames.device())));
@@ -43,6 +64,27 @@ Shape Support::slice(const Geometry& rays, Point bin, Shape aligned) const {
   return {1, count(depth), count(slab_width(rays, depth))};
 }
 
+Grid Support::volume(Point bin) const {
+  const Pose& first = oblique->views().front();
+  const Vec3 voxel{bin.x * first.pitch(), bin.x * first.pitch(), bin.y * first.row_pitch()};
+  double radius = (is_truncated ? 1.5 : 1) * oblique->field_radius();
+  for (const Pose& pose : oblique->views()) {
+    // The corners stay clear of the source.
+    if (pose.source) radius = std::min(radius, 0.6 * std::hypot(pose.source->x, pose.source->y));
+  }
+  auto [low, high] = heights_crossed(*oblique, radius);
+  const Grid usual = oblique->default_volume();
+  const double most = std::max(1.5 * usual.shape.z * usual.voxel.z, radius);
+  low = std::max(low, usual.middle().z - most) - first.row_pitch() / 2;
+  high = std::min(high, usual.middle().z + most) + first.row_pitch() / 2;
+  const auto count = [](double sides) { return std::max<Index>(1, std::ceil(sides - 1e-6)); };
+  const Index side = count(2 * radius / voxel.x);
+  const bool is_one_row = bin.y >= static_cast<double>(oblique->projection_shape().y);
+  Grid grid = Grid::centered({is_one_row ? 1 : count((high - low) / voxel.z), side, side}, voxel);
+  grid.origin.z = is_one_row ? usual.middle().z : low + voxel.z / 2;
+  return grid;
+}
+
 Predictor::Predictor(const Level& level, const Alignment& alignment, std::span<const double> angles,
                      const Support& support, const Predictor* coarser)
     : level_(level),
@@ -50,11 +92,11 @@ Predictor::Predictor(const Level& level, const Alignment& alignment, std::span<c
       center_(alignment.center),
       projector_(level.frames.device(), slab_geometry(level, alignment, angles, support)),
       subsets_(projector_.split(subset_count(projector_, {}))),
-      energies_(level.frames.device(),
-                {level.shape(alignment).y, projector_.domain().y, projector_.domain().x}),
+      energies_(level.frames.device(), {support.oblique ? projector_.domain().z : level.shape(alignment).y,
+                                        projector_.domain().y, projector_.domain().x}),
       predicted_(level.frames.device(), level.shape(alignment)) {
-  view_counts_.reserve(subsets_.size());
-  for (const Operator::Subset& subset : subsets_) view_counts_.push_back(subset.rows->column_sums());
+  for (std::size_t s = 0; s < subsets_.size() && !support.oblique; ++s)
+    view_counts_.push_back(subsets_[s].rows->column_sums());
   if (coarser == nullptr) {
     fill(energies_, 0);
     return;
@@ -117,8 +159,10 @@ void Predictor::reconstruct(const Alignment& alignment, bool with_energies, Inde
     rows.apply(volume, miss);
     launch(device, kernels::weighted_miss, miss.shape(), miss, parts[s][0].block(), parts[s][1].block());
     rows.adjoint(miss, correction);
-    launch(device, kernels::add_shared, volume.shape(), volume, correction, shares, view_counts_[s].block(),
-           volume.shape().x);
+    // Those of oblique rays differ between slices, and are too large to keep.
+    const Vector<float> counts = view_counts_.empty() ? rows.column_sums() : view_counts_[s];
+    launch(device, kernels::add_shared, volume.shape(), volume, correction, shares, counts.block(),
+           volume.shape().x, view_counts_.empty() && counts.shape().z > 1 ? volume.shape().frame_size() : 0);
   }
 }
 

@@ -10,9 +10,12 @@ namespace tomolith::scan {
 struct Support {
   bool is_truncated = false;        ///< It reaches beyond the field.
   std::optional<double> thickness;  ///< It is a slab.
+  std::optional<Geometry> oblique;  ///< The views, where they are no level parallel beam.
 
   /// The slice to reconstruct on `level`, for the detector of `rays`.
   Shape slice(const Geometry& rays, Point bin, Shape aligned) const;
+  /// For oblique rays: the voxels of a level, which hold all that those cross. Levels share their lower face.
+  Grid volume(Point bin) const;
 };
 
 /// Predicts the aligned views of one level by reconstructing and projecting them.
@@ -54,9 +57,9 @@ class Predictor {
   const Level& level_;
   bool is_slab_;
   double center_;
-  Projector projector_;  ///< Of one slab.
+  Projector projector_;  ///< Of one slab or, for oblique rays, of all.
   std::vector<Operator::Subset> subsets_;
-  std::vector<Vector<float>> view_counts_;  ///< For each subset, its column sums.
+  std::vector<Vector<float>> view_counts_;  ///< For each subset, the column sums of a level beam.
   Array<float> energies_;
   double mean_energy_ = 0;
   Array<float> predicted_;
