@@ -11,7 +11,7 @@ namespace tomolith {
 
 /// Stands for a kernel's `Layout` parameter. With it, the kernel may read the next voxel along each axis,
 /// diagonals included, in its const vectors. It must not write one that it reads so. Ranks must share such
-/// vectors by frames.
+/// vectors by frames. One that it reads only within a frame may be given as `local()`, which saves the exchange.
 struct Neighbours {
   bool periodic = false;
 };
@@ -26,6 +26,13 @@ Ranks& ranks_of(const Vector<T>& x) {
 
 namespace detail {
 
+/// The device memory for pieces of an argument, or 0 unless it is a spilled vector.
+template <class Given>
+Index window_of(const Given& given) {
+  if constexpr (requires { given.spill(); }) return given.spill() ? std::max<Index>(1, given.spill()->window_bytes) : 0;
+  return 0;
+}
+
 /// The frames of one launch.
 struct Piece {
   Shape whole;
@@ -33,6 +40,7 @@ struct Piece {
   Index first = 0;  ///< Counted from there.
   Index count = 0;
   bool haloed = false;
+  bool is_shared = false;
 };
 
 /// An argument of all the launches. `Parameter` is the kernel's type for it.
@@ -61,7 +69,8 @@ struct Bound<Element*, Vector<T>> {
   using Value = std::remove_const_t<T>;
 
   Bound(const Vector<T>& given, const Piece& all) : own(given.local()), is_cut(own.shape().z == all.count) {
-    if (!all.haloed || !std::is_const_v<Element> || given.shape() != all.whole) return;
+    const bool is_like_first = given.shape() == all.whole && (given.share() != nullptr) == all.is_shared;
+    if (!all.haloed || !std::is_const_v<Element> || !is_like_first) return;
     halos = Array<Value>(given.device(), {2, all.whole.y, all.whole.x});
     const Index first = all.own.corner.z;
     for (Index side = 0; const Index z : {first + all.whole.z - 1, first + all.count})
@@ -101,14 +110,15 @@ struct Bound<Element*, Vector<T>> {
 }  // namespace detail
 
 /// Runs an element kernel over the sites of `first`, and returns its sum over all ranks if it has one.
-/// Numbers are converted to the kernel's types. A spilled or shared `first` is cut into runs of frames, and
-/// so is every vector with as many frames: the kernel's `Site` then counts from the run's start. Empty
+/// Numbers are converted to the kernel's types. Where vectors are spilled or shared, `first` is cut into
+/// runs of frames, and so is every vector with as many: the kernel's `Site` then counts from the run's start. Empty
 /// vectors stand for arrays that the kernel does not read.
 template <class R, class... P, class T, class... Rest>
 R map(const Kernel<R(dialect::Site, P...)>& kernel, const Vector<T>& first, const Rest&... rest) {
   const Box own = first.share() ? first.share()->own() : Box{{}, first.shape()};
-  const bool haloed = (first.spill() || first.share()) && (std::is_same_v<Rest, Neighbours> || ...);
-  detail::Piece piece{first.shape(), own, 0, own.shape.z, haloed};
+  const Index window = std::max({detail::window_of(first), detail::window_of(rest)...});
+  const bool haloed = (window > 0 || first.share()) && (std::is_same_v<Rest, Neighbours> || ...);
+  detail::Piece piece{first.shape(), own, 0, own.shape.z, haloed, first.share() != nullptr};
   const auto run = [&]<class... Given>(const Given&... given) {
     // Braces keep the order, which the ranks' exchanges need.
     std::tuple<detail::Bound<P, Given>...> all{detail::Bound<P, Given>(given, piece)...};
@@ -117,8 +127,8 @@ R map(const Kernel<R(dialect::Site, P...)>& kernel, const Vector<T>& first, cons
       double total = 0;
       for (; piece.first < own.shape.z && own.shape.size() > 0; piece.first += piece.count) {
         piece.count = own.shape.z - piece.first;
-        if (first.spill()) {
-          const Index room = first.spill()->window_bytes / frame_bytes - (haloed ? 4 : 0);
+        if (window > 0) {
+          const Index room = window / frame_bytes - (haloed ? 4 : 0);
           piece.count = std::clamp<Index>(room, 1, piece.count);
         } else if (haloed) {
           // Only the first and the last frame are copied to lie beside their halos.

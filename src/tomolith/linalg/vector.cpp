@@ -19,6 +19,20 @@ void require_rows(Shape whole, Index z, Index y, Shape part) {
   require_shape("the part", part, {part.z, part.y, whole.x});
 }
 
+/// Like `map` for one spilled vector, without loading what `make(first, piece)` replaces.
+template <class T>
+void overwrite(const Vector<T>& x, const auto& make) {
+  const Shape shape = x.shape();
+  if (shape.size() == 0) return;
+  const Index most = std::clamp<Index>(x.spill()->window_bytes / (shape.frame_size() * Index{sizeof(T)}), 1, shape.z);
+  const Array<T> buffer(x.device(), {most, shape.y, shape.x});
+  for (Index first = 0; first < shape.z; first += most) {
+    const View<T> piece = buffer.frames(0, std::min(most, shape.z - first));
+    make(first, piece);
+    x.write(first, 0, piece);
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -108,13 +122,15 @@ void Vector<T>::add(Index z, Index y, const View<const Value>& part) const
 
 template <class T>
 void fill(const Vector<T>& x, double value) {
-  map(kernels::fill<T>, x, value);
+  if (!x.spill()) return map(kernels::fill<T>, x, value);
+  overwrite(x.local(), [&](Index, const View<T>& piece) { fill<T>(piece, value); });
 }
 
 template <class T>
 void copy(const Input<T>& from, const Vector<T>& to) {
   require_shape("the source", from.shape(), to.shape());
-  map(kernels::assign<T>, to, from);
+  if (!to.spill()) return map(kernels::assign<T>, to, from);
+  overwrite(to.local(), [&](Index first, const View<T>& piece) { from.local().read(first, 0, piece); });
 }
 
 template <class T>

@@ -26,12 +26,16 @@ template <class T>
 Subsets<T>::Subsets(const BasicOperator<T>& a, const Input<T>& b, std::optional<Index> count)
     : spare_volumes_(a.spare_volumes()) {
   if (a.is_complex()) throw InputError("this method needs real data; cgls and tval3 take complex");
+  // A subset's scratch is used so often that it stays on the device, if a window has room for it.
+  Index room = b.spill() ? b.spill()->window_bytes / Index{sizeof(T)} : 0;
   for (const auto& subset : a.split(subset_count(a, count))) {
     const Vector<const T> data = subset.take(b);
-    const auto same = std::ranges::find(parts_, data.local().shape(),
-                                        [](const Part& part) { return part.scratch.local().shape(); });
-    parts_.push_back(
-        {subset.rows, data, same != parts_.end() ? same->scratch.shared_as(data.share()) : data.like()});
+    const Shape own = data.local().shape();
+    const auto same = std::ranges::find(parts_, own, [](const Part& part) { return part.scratch.local().shape(); });
+    if (same == parts_.end()) room -= own.size();
+    const Vector<T> scratch =
+        same != parts_.end() ? same->scratch : Vector<T>(b.device(), own, room >= 0 ? nullptr : b.spill());
+    parts_.push_back({subset.rows, data, scratch.shared_as(data.share())});
   }
 }
 
