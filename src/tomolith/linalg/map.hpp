@@ -11,7 +11,8 @@ namespace tomolith {
 
 /// Stands for a kernel's `Layout` parameter. With it, the kernel may read the next voxel along each axis,
 /// diagonals included, in its const vectors. It must not write one that it reads so. Ranks must share such
-/// vectors by frames. One that it reads only within a frame may be given as `local()`, which saves the exchange.
+/// vectors by frames. One that it reads only within a frame may be given as `local()`, which saves the
+/// exchange.
 struct Neighbours {
   bool periodic = false;
 };
@@ -29,7 +30,8 @@ namespace detail {
 /// The device memory for pieces of an argument, or 0 unless it is a spilled vector.
 template <class Given>
 Index window_of(const Given& given) {
-  if constexpr (requires { given.spill(); }) return given.spill() ? std::max<Index>(1, given.spill()->window_bytes) : 0;
+  if constexpr (requires { given.spill(); })
+    return given.spill() ? std::max<Index>(1, given.spill()->window_bytes) : 0;
   return 0;
 }
 
@@ -111,8 +113,8 @@ struct Bound<Element*, Vector<T>> {
 
 /// Runs an element kernel over the sites of `first`, and returns its sum over all ranks if it has one.
 /// Numbers are converted to the kernel's types. Where vectors are spilled or shared, `first` is cut into
-/// runs of frames, and so is every vector with as many: the kernel's `Site` then counts from the run's start. Empty
-/// vectors stand for arrays that the kernel does not read.
+/// runs of frames, and so is every vector with as many: the kernel's `Site` then counts from the run's start.
+/// Empty vectors stand for arrays that the kernel does not read.
 template <class R, class... P, class T, class... Rest>
 R map(const Kernel<R(dialect::Site, P...)>& kernel, const Vector<T>& first, const Rest&... rest) {
   const Box own = first.share() ? first.share()->own() : Box{{}, first.shape()};

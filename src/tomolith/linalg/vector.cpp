@@ -24,7 +24,8 @@ template <class T>
 void overwrite(const Vector<T>& x, const auto& make) {
   const Shape shape = x.shape();
   if (shape.size() == 0) return;
-  const Index most = std::clamp<Index>(x.spill()->window_bytes / (shape.frame_size() * Index{sizeof(T)}), 1, shape.z);
+  const Index most =
+      std::clamp<Index>(x.spill()->window_bytes / (shape.frame_size() * Index{sizeof(T)}), 1, shape.z);
   const Array<T> buffer(x.device(), {most, shape.y, shape.x});
   for (Index first = 0; first < shape.z; first += most) {
     const View<T> piece = buffer.frames(0, std::min(most, shape.z - first));

@@ -31,7 +31,8 @@ Subsets<T>::Subsets(const BasicOperator<T>& a, const Input<T>& b, std::optional<
   for (const auto& subset : a.split(subset_count(a, count))) {
     const Vector<const T> data = subset.take(b);
     const Shape own = data.local().shape();
-    const auto same = std::ranges::find(parts_, own, [](const Part& part) { return part.scratch.local().shape(); });
+    const auto same =
+        std::ranges::find(parts_, own, [](const Part& part) { return part.scratch.local().shape(); });
     if (same == parts_.end()) room -= own.size();
     const Vector<T> scratch =
         same != parts_.end() ? same->scratch : Vector<T>(b.device(), own, room >= 0 ? nullptr : b.spill());
