@@ -58,9 +58,8 @@ def _orbit(angles: ArrayLike, detector_shape: Any, more: Scanner, **given: float
     numbers = {name: float(value) for name, value in fields.items() if value is not None}
     if "source_axis_distance" in numbers and "pixel_size" not in numbers:
         raise ValueError("a cone beam needs pixel_size, that of the detector, in the unit of its distances")
-    rays = _core.Geometry.from_orbit(
-        angle_list(angles), *_sizes(detector_shape, 2, "detector_shape"), numbers
-    )
+    rows, columns = _sizes(detector_shape, 2, "detector_shape")
+    rays = _core.Geometry.from_orbit(angle_list(angles), rows, columns, numbers)
     return Geometry(rays.with_default_volume()).with_volume(*volume)
 
 

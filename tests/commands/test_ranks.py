@@ -11,6 +11,7 @@ import pytest
 import scipy.io
 import scipy.sparse
 import tifffile
+from support.cones import Scanner, scattered
 from support.program import command, recon, run
 from support.scenes import error, half_turn, inserts, integrals, write_counts
 
@@ -182,3 +183,11 @@ def test_memory_per_rank_falls():
         )
         peaks[count] = np.loadtxt(f"peaks{count}").max()
     assert peaks[4] < 0.35 * peaks[1]
+
+
+def test_ranks_share_the_slices_of_a_cone_and_the_roll_that_the_first_finds():
+    scanner = Scanner(center=31.2, roll=2)
+    scanner.write(scattered(24, 12))
+    options = scanner.flags("center", "detector_roll") | {"values": "attenuation", "rows": "5:20"}
+    on_ranks(2, "recon", "scan.h5", output="shared.npy", **options)
+    assert error(np.load("shared.npy"), recon("scan.h5", device="cpu", **options)) < 1e-4

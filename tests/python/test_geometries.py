@@ -136,6 +136,27 @@ def test_gradients_pass_through_a_cone():
         )
 
 
+def test_pipeline_tasks_take_a_fan_and_live_slices_a_cone(device):
+    scanner = Scanner(arc(120), rows=9)
+    beam = "sod=60mm sdd=150mm pixel-size=0.5mm"
+    views = scanner.integrals(inserts(24))
+    truth = voxels(inserts(24), (9, 61, 61)) / scanner.voxel
+    live = tl.run(f"a ! live-slices rows=1,6 every=120 {beam}", {"a": views}, device=device)
+    assert error(np.reshape(live, (2, 61, 61)), truth[[1, 6]]) < 0.08
+    # These tasks' angles run the other way.
+    fan = f"{beam} angle-step={-2 * np.pi / 120}"
+    both = np.stack([views[:, 4], 2 * views[:, 4]])
+    for task in ("fbp", "cgls iterations=8"):
+        assert (
+            error(tl.run(f"a ! {task} {fan}", {"a": both}, device=device), np.stack([truth[4], 2 * truth[4]]))
+            < 0.08
+        )
+    assert (
+        error(tl.run(f"a ! forwardproject number=120 {fan}", {"a": truth[4:5]}, device=device), both[:1])
+        < 0.02
+    )
+
+
 def test_a_scan_gives_its_geometry_and_line_integrals():
     distances = {"source_axis_distance": 30, "source_detector_distance": 75, "pixel_size": 1}
     tl.simulate("scan.h5", rows=9, columns=41, center=21.5, detector_roll=0.02, **distances)

@@ -21,8 +21,7 @@ Codec<double> signed_length() {
 
 }  // namespace
 
-void declare_setup(Options& options, Setup& setup) {
-  options.group("Cone beam and tilts");
+void declare_distances(Options& options, Setup& setup) {
   options
       .add("source-axis-distance", setup.source_axis_distance, codec::length(),
            "From the source to the axis; with the next, the beam is a cone")
@@ -31,6 +30,11 @@ void declare_setup(Options& options, Setup& setup) {
       .add("source-detector-distance", setup.source_detector_distance, codec::length(),
            "From the source to the detector")
       .aliases = {"sdd"};
+}
+
+void declare_setup(Options& options, Setup& setup) {
+  options.group("Cone beam and tilts");
+  declare_distances(options, setup);
   options.add("center-row", setup.center_row, codec::real(),
               "The detector row that is level with the source (default: the middle)");
   options.add("pixel-height", setup.pixel_height, codec::length(),

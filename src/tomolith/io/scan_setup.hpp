@@ -5,7 +5,12 @@
 #include "tomolith/io/geometry_file.hpp"
 #include "tomolith/io/scan.hpp"
 
-namespace tomolith::io {
+namespace tomolith {
+
+/// The first two options of `declare_setup`.
+void declare_distances(Options& options, Setup& setup);
+
+namespace io {
 
 /// Puts free poses in place of all else that says where the rays are, and derives the angles and the pixel
 /// size.
@@ -17,4 +22,5 @@ bool settle_poses(const ScanOptions& options, const std::optional<GeometryFile>&
 /// Applies the options to the scan's setup, and lists where each field came from.
 void settle_setup(const ScanOptions& options, const std::map<std::string, std::string>& sources, Scan& scan);
 
-}  // namespace tomolith::io
+}  // namespace io
+}  // namespace tomolith

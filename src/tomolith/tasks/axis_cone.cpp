@@ -69,7 +69,8 @@ class Fans {
     for (Index v = 0; v < std::ssize(all); ++v) {
       const Line line(rays.views()[v], point, selection.views[v]);
       const bool is_near = scan.setup.helical_pitch.value_or(0) == 0 || std::abs(all[v] - all[middle]) <= pi;
-      if (!is_near || !(line.on_axis.row > -1 && line.on_axis.row < last_row + 1)) continue;
+      const bool is_seen = line.on_axis.row > -1 && line.on_axis.row < last_row + 1;
+      if (!is_near || !is_seen) continue;
       angles.push_back(all[v]);
       pending.push_back(line);
       const Range rows = rows_of(std::array{pending.front(), line}, selection.rows.size());

@@ -48,6 +48,8 @@ StackInfo ScannerOptions::describe(Index rows, Index columns, std::optional<doub
   if (geometry.empty()) {
     OrbitOptions orbit = *this;
     if (!arc && angles.empty() && !is_plain_beam(scan)) orbit.arc = 2 * std::numbers::pi;
+    // It is known, so nothing need search for it.
+    if (!is_plain_beam(scan)) scan.setup.detector_roll = setup.detector_roll.value_or(0);
     scan.angles = orbit.list_angles(columns);
     return {{std::ssize(scan.angles), rows, columns}, DataType::float32, scan};
   }

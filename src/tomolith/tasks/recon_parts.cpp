@@ -90,7 +90,8 @@ ReconPlan agreed_plan(const Scan& scan, const ReconOptions& options, Monitor& mo
   Options declared;
   settled.declare_job(declared);
   for (const Option& option : declared.all()) {
-    if (const std::string text = ranks.broadcast(option.text()); text != option.text()) option.parse(text);
+    const std::string text = ranks.broadcast(option.text());
+    if (text != option.text()) option.parse(text.empty() ? "auto" : text);
   }
   const std::string alignment = ranks.broadcast(plan ? to_json(*settled.known_alignment) : "");
   if (plan) return *plan;

@@ -14,9 +14,17 @@ namespace {
 std::string describe(const ReconPlan& plan, const Geometry& geometry) {
   const Pose& pose = geometry.views().front();
   const Grid& grid = geometry.volume();
-  return fmt::format("center {:.2f}, pixel {:.6g}, origin {:.6g} {:.6g} {:.6g}, reverse {}, flip {}",
+  std::string corners;
+  if (!geometry.is_level_parallel()) {
+    for (const Pose& view : {pose, geometry.views()[geometry.views().size() / 3]}) {
+      for (const Vec3 corner : {grid.corners()[0], grid.corners()[7]})
+        corners +=
+            fmt::format(", corner {:.2f} {:.2f}", view.place_of(corner).column, view.place_of(corner).row);
+    }
+  }
+  return fmt::format("center {:.2f}, pixel {:.6g}, origin {:.6g} {:.6g} {:.6g}, reverse {}, flip {}{}",
                      pose.column_of({}), pose.pitch(), grid.origin.z, grid.origin.y, grid.origin.x,
-                     plan.options.reverse, plan.options.flip_columns);
+                     plan.options.reverse, plan.options.flip_columns, corners);
 }
 
 /// Fills `b` with this rank's `rows`, where each is the sinogram of a slice. `held` bytes are in use.

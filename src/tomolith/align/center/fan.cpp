@@ -55,7 +55,7 @@ class ParallelRays {
   bool sample(double angle, double distance, std::span<float> values) const {
     const Shape shape = fans_.shape();
     const double column = column_at(distance);
-    if (!(column > -1e-3 && column < shape.x - 1 + 1e-3)) return false;
+    if (!(std::abs(column - middle_of(shape.x)) < middle_of(shape.x) + 1e-3)) return false;
     double view = wrapped(angle + fan_angle(distance));
     if (view < views_.front().first) view += 2 * pi;
     const auto after = std::upper_bound(views_.begin() + 1, views_.end() - 1, std::pair(view, Range::open));

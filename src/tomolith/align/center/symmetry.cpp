@@ -99,9 +99,9 @@ class Symmetry {
   /// NaN near the edges and beyond.
   double at(PixelPlace p) const {
     const Shape shape = image_.shape();
-    if (!(p.column >= margin_.x && p.column < shape.x - 1 - margin_.x && p.row >= margin_.y &&
-          p.row < shape.y - 1 - margin_.y))
-      return NAN;
+    const bool is_inside = p.column >= margin_.x && p.column < shape.x - 1 - margin_.x &&
+                           p.row >= margin_.y && p.row < shape.y - 1 - margin_.y;
+    if (!is_inside) return NAN;
     const auto x = static_cast<Index>(p.column);
     const auto y = static_cast<Index>(p.row);
     const float* pixels = image_.data() + y * shape.x + x;

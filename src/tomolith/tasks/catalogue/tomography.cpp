@@ -7,12 +7,14 @@
 
 #include "tomolith/compute/elementwise.hpp"
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/scan_setup.hpp"
 #include "tomolith/tasks/catalogue/catalogue.hpp"
 #include "tomolith/tasks/catalogue/frames.hpp"
-#include "tomolith/tasks/orbit.hpp"
+#include "tomolith/tasks/catalogue/live.hpp"
 #include "tomolith/tasks/ordered_writer.hpp"
 #include "tomolith/tasks/placement.hpp"
 #include "tomolith/tasks/recon.hpp"
+#include "tomolith/tasks/scan_geometry.hpp"
 #include "tomolith/tomo/footprint.hpp"
 #include "tomolith/tomo/projector.hpp"
 
@@ -57,6 +59,42 @@ struct Rays {
   }
 };
 
+/// The same, or a fan beam in which each sinogram is that of its own plane.
+struct Fan : Rays {
+  Setup setup;
+  std::optional<double> pixel_size;
+
+  void declare(Options& options) {
+    Rays::declare(options);
+    declare_distances(options, setup);
+    options.add("pixel-size", pixel_size, codec::length(), "Of the detector, which a fan beam needs");
+  }
+
+  Geometry geometry(Index views, Index width) const {
+    const Geometry parallel = Rays::geometry(views, width);
+    if (!pixel_size && setup == Setup{}) return parallel;
+    const double center = center_of(parallel);
+    const Geometry rays =
+        rays_of({.pixel_size = pixel_size, .angles = parallel.angles(), .center = center, .setup = setup},
+                parallel.projection_shape());
+    const Vec3 voxel = rays.default_volume().voxel;
+    return Geometry::from_poses(1, width, rays.views(),
+                                Grid{{1, width, width}, voxel, {-center * voxel.x, -center * voxel.y, 0}});
+  }
+};
+
+/// Takes each item of a batch alone.
+Stage one_by_one(Stage stage) {
+  stage.best_batch = nullptr;
+  stage.memory = [batched = stage.memory](const Device& device, Index) { return batched(device, 1); };
+  stage.step = [batched = stage.step](const Device& device) -> Step {
+    return [step = batched(device)](Batches from, const View<float>& out) {
+      for (Index k = 0; k < out.shape().z; ++k) step(std::array{from[0].frames(k, 1)}, out.frames(k, 1));
+    };
+  };
+  return stage;
+}
+
 /// Between `(view, slice, column)` and slices.
 using Work = std::function<void(const View<const float>&, const View<float>&)>;
 
@@ -64,22 +102,26 @@ using Work = std::function<void(const View<const float>&, const View<float>&)>;
 Stage slice_stage(const Geometry& geometry, bool to_slices, VectorCounts counts,
                   const std::function<Work(const Device&, const Geometry&)>& plan) {
   const Shape sinogram{1, geometry.projection_shape().z, geometry.projection_shape().x};
-  return {.out = {to_slices ? geometry.volume().shape : sinogram},
-          .step = [=](const Device& device) -> Step {
-            return [=, plans = std::map<Index, Work>()](Batches from, const View<float>& out) mutable {
-              const Index slices = out.shape().z;
-              if (!plans.contains(slices)) plans = {{slices, plan(device, geometry.with_slices(slices))}};
-              const Array<float> views(device, {sinogram.y, slices, sinogram.x});
-              to_slices ? swap_frames_and_rows(from[0], views) : plans[slices](from[0], views);
-              to_slices ? plans[slices](views, out) : swap_frames_and_rows(views, out);
-            };
-          },
-          .best_batch = best_slice_count,
-          .memory =
-              [=](const Device& device, Index batch) {
-                return solver_memory(device, geometry.with_slices(std::min(batch, Geometry::longest_side)),
-                                     counts);
-              }};
+  const auto batched = [=](Index slices) {
+    return geometry.is_cone() ? geometry : geometry.with_slices(slices);
+  };
+  const Stage stage{
+      .out = {to_slices ? geometry.volume().shape : sinogram},
+      .step = [=](const Device& device) -> Step {
+        return [=, plans = std::map<Index, Work>()](Batches from, const View<float>& out) mutable {
+          const Index slices = out.shape().z;
+          if (!plans.contains(slices)) plans = {{slices, plan(device, batched(slices))}};
+          const Array<float> views(device, {sinogram.y, slices, sinogram.x});
+          to_slices ? swap_frames_and_rows(from[0], views) : plans[slices](from[0], views);
+          to_slices ? plans[slices](views, out) : swap_frames_and_rows(views, out);
+        };
+      },
+      .best_batch = best_slice_count,
+      .memory =
+          [=](const Device& device, Index batch) {
+            return solver_memory(device, batched(std::min(batch, Geometry::longest_side)), counts);
+          }};
+  return geometry.is_cone() ? one_by_one(stage) : stage;
 }
 
 struct Backproject : Rays {
@@ -120,12 +162,12 @@ struct Backproject : Rays {
   }
 };
 
-struct Forwardproject : Rays {
+struct Forwardproject : Fan {
   Index number = 256;
 
   void declare(Options& options) {
     options.add("number", number, codec::integer(1, Geometry::most_views), "Of views");
-    Rays::declare(options);
+    Fan::declare(options);
   }
 
   Stage prepare(Inputs in) const {
@@ -141,9 +183,9 @@ struct Forwardproject : Rays {
   }
 };
 
-struct Filtered : Rays, FilterOptions {
+struct Filtered : Fan, FilterOptions {
   void declare(Options& options) {
-    Rays::declare(options);
+    Fan::declare(options);
     FilterOptions::declare(options);
   }
 
@@ -161,11 +203,11 @@ struct Filtered : Rays, FilterOptions {
 };
 
 template <Method method>
-struct Solve : Rays {
+struct Solve : Fan {
   SolverOptions solver;
 
   void declare(Options& options) {
-    Rays::declare(options);
+    Fan::declare(options);
     solver.declare(options, method);
   }
 
@@ -173,7 +215,7 @@ struct Solve : Rays {
   Stage prepare(Inputs in) const {
     if (!solver.checkpoint.empty()) throw InputError("only the recon task keeps a checkpoint");
     const Shape shape = real_shape(in, true);
-    Stage stage =
+    const Stage stage =
         slice_stage(geometry(shape.y, shape.x), true, vector_counts(method),
                     [*this](const Device& device, const Geometry& rays) -> Work {
                       return [options = solver, a = std::make_shared<Projector>(device, rays, precision)](
@@ -183,73 +225,7 @@ struct Solve : Rays {
                         run_solver<float>(method, options, *a, b, x, quiet);
                       };
                     });
-    if (leaves_slices_apart(method)) return stage;
-    stage.best_batch = nullptr;
-    stage.memory = [batched = stage.memory](const Device& device, Index) { return batched(device, 1); };
-    stage.step = [batched = stage.step](const Device& device) -> Step {
-      return [step = batched(device)](Batches from, const View<float>& out) {
-        for (Index k = 0; k < out.shape().z; ++k) step(std::array{from[0].frames(k, 1)}, out.frames(k, 1));
-      };
-    };
-    return stage;
-  }
-};
-
-struct Live : FilterOptions {
-  std::vector<Range> rows;
-  OrbitOptions orbit;
-  std::optional<Index> every;
-
-  void declare(Options& options) {
-    options.add("rows", rows, codec::ranges(), "The detector rows to reconstruct (default: the middle one)");
-    options.add("every", every, count_codec(),
-                "The projections from one result to the next (default: a twentieth of them)");
-    orbit.declare(options);
-    FilterOptions::declare(options);
-  }
-
-  // Views that are still to come are 0, and the result is scaled up to make up for them.
-  Stage prepare(Inputs in) const {
-    const Shape frame = real_shape(in, true);
-    std::vector<Index> chosen;
-    for (const Range& range : rows) {
-      std::ranges::copy(range.within(frame.y, "rows").indices(), std::back_inserter(chosen));
-      if (std::ssize(chosen) > frame.y)
-        throw InputError(fmt::format("rows lists more than the {} that there are", frame.y));
-    }
-    if (chosen.empty()) chosen = {frame.y / 2};
-    OrbitOptions views = orbit;
-    if (views.angles.empty()) views.views = views.views.value_or(std::min(in[0].count, Geometry::most_views));
-    const Geometry geometry =
-        Geometry::parallel(views.list_angles(frame.x), {std::ssize(chosen), frame.x, 1, orbit.center});
-    const Shape shape = geometry.projection_shape();
-    if (shape.z != in[0].count)
-      throw InputError(fmt::format("there are {} angles, but {} projections", shape.z, in[0].count));
-    const Index step = every.value_or(divide_up(shape.z, 20));
-    const FbpOptions options{static_cast<const FilterOptions&>(*this)};
-    return {.out = {geometry.volume().shape, divide_up(shape.z, step)},
-            .task =
-                [=](Ports& ports, Index) {
-                  const Array<float> sinograms(ports.device(), shape);
-                  const Fbp fbp(ports.device(), geometry, options);
-                  fill(sinograms, 0);
-                  for (Index seen = 1; const Slab* slab = ports.pull(); ++seen) {
-                    for (Index k = 0; k < shape.y; ++k)
-                      copy_box(slab->floats(), {0, chosen[k], 0}, sinograms, {seen - 1, k, 0},
-                               {1, 1, shape.x});
-                    if (seen % step != 0 && seen < shape.z) continue;
-                    Slab slices(ports.device(), geometry.volume().shape);
-                    fbp.run(sinograms, slices.floats());
-                    combine<float>(slices.floats(), static_cast<double>(shape.z) / static_cast<double>(seen),
-                                   slices.floats(), 0, slices.floats());
-                    ports.push(std::move(slices));
-                  }
-                },
-            .is_urgent = true,
-            .memory =
-                [=](const Device& device, Index) {
-                  return Fbp::memory(device, geometry, options) + shape.size() * Index{sizeof(float)};
-                }};
+    return leaves_slices_apart(method) ? stage : one_by_one(stage);
   }
 };
 
