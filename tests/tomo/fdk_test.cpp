@@ -234,6 +234,30 @@ TEST_P(Fdk, ASlabWithItsRowsAndViewsIsThatPartOfTheWhole) {
   }
 }
 
+TEST_P(Fdk, EveryPathGivesTheElementKernelsResult) {
+  for (const Grid& grid : {Grid::centered({37, 19, 21}), Grid::centered({130, 5, 3}, {1, 1, 0.2}),
+                           Grid::centered({23, 9, 17}, {3, 3, 3})}) {
+    for (const auto& [name, geometry] : invertible_scans(grid)) {
+      const std::vector<float> data = noise(geometry.projection_shape().size(), 1);
+      EXPECT_LT(relative_error(reconstruct(device, geometry, data, {.no_mask = true}),
+                               reconstruct(device, geometry, data,
+                                           {.precision = Precision::reference, .no_mask = true})),
+                2e-5)
+          << name << ", " << to_string(grid.shape);
+    }
+  }
+}
+
+TEST_P(Fdk, VoxelsThatFallExactlyOnAColumnAreNotLost) {
+  const Geometry geometry = Geometry::orbit(
+      even_angles(8, 2 * pi), {35, 61, 0.5},
+      {.source_axis_distance = 60, .source_detector_distance = 150, .lamino_angle = -20 * degree});
+  const std::vector<float> data = noise(geometry.projection_shape().size(), 1);
+  EXPECT_LT(relative_error(reconstruct(device, geometry, data),
+                           reconstruct(device, geometry, data, {.precision = Precision::reference})),
+            2e-5);
+}
+
 TEST_P(Fdk, ViewsCanBeAddedAFewAtATime) {
   const Geometry geometry = invertible_scans(Grid::centered({21, 19, 21}))[1].geometry;
   ASSERT_TRUE(Fbp::adds_views(geometry));

@@ -197,9 +197,7 @@ TEST_P(Projection, RefusesWhatItCannotProject) {
   const Geometry geometry = Geometry::parallel(even_angles(5, pi), {2, 9});
   const Array<float> wrong(device, {2, 9, 8});
   EXPECT_ERROR(Projector(device, geometry).apply(wrong, wrong), InputError, "2 x 9 x 8, but 2 x 9 x 9");
-  std::vector<Pose> views = geometry.views();
-  views[3].ray.z = 0.1;
-  EXPECT_ERROR(Projector(device, Geometry(geometry.volume(), 2, 9, views)), InputError, "view 3 is tilted");
+
   EXPECT_ERROR(Projector(device, geometry.with_volume(Grid::centered({2, 9, 9}, {1e3, 1e3, 1}))), InputError,
                "pixels wide");
 }

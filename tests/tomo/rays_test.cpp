@@ -113,6 +113,8 @@ TEST_P(AnyPose, IsJosephsMethodWithinTheBoundOfExact) {
        scans_of_each_kind(Grid::centered({23, 37, 27}, {1.1, 1, 1.6}), 8, 21, 45)) {
     SCOPED_TRACE(name);
     expect_joseph(device, geometry);
+    // Elsewhere the two are the same.
+    if (device.kind() == DeviceKind::cuda) expect_joseph(device, geometry, Precision::exact);
     expect_joseph(device, geometry.take_views(std::array<Index, 2>{1, 6}), Precision::reference);
   }
 }
@@ -125,6 +127,23 @@ TEST_P(AnyPose, KeepsThatBoundFarFromTheFirstPixelAndVoxel) {
     expect_joseph(device, Geometry::orbit(angles, {22, 4100, 2}, setup, Grid::centered({21, 2, 4096})));
     expect_joseph(device, Geometry::orbit(angles, {4100, 5, 2}, setup, Grid::centered({4096, 3, 4})));
   }
+}
+
+TEST_P(AnyPose, TheAdjointKeepsItsBoundForDataOfAnyMagnitude) {
+  const Geometry geometry =
+      Geometry::cone(even_angles(70, 1), {19, 21, 2}, 60, 120).with_volume(Grid::centered({17, 35, 16}));
+  const Projector a(device, geometry);
+  const Index middle = a.range().frame_size() / 2;
+  for (const auto& [size, spike] : {std::pair{1e-25F, 1e-25F}, {1e25F, 1e25F}, {1.0F, 1e5F}}) {
+    std::vector<float> y = noise(a.range().size(), 3, 0, size);
+    y[middle] = spike;
+    const std::vector<float> back = product(a, y, true);
+    EXPECT_LT(relative_error(back, joseph(geometry, y, true)), 5e-4) << size;
+    EXPECT_GE(std::ranges::min(back), 0);
+  }
+  std::vector<float> broken(a.range().size(), 1);
+  broken[middle] = NAN;
+  EXPECT_TRUE(std::ranges::any_of(product(a, broken, true), [](float value) { return std::isnan(value); }));
 }
 
 TEST_P(AnyPose, WorksAtEverySize) {

@@ -8,6 +8,7 @@ set_source_files_properties(tuned/simd_gather.cpp tuned/simd_rays.cpp PROPERTIES
   "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV|HWY_SSSE3|HWY_AVX3_DL)")
 
 if(TOMOLITH_HAS_CUDA)
-  target_sources(tomolith_tomo PRIVATE tuned/tensor_gather.cpp tuned/tensor_kernels.cu)
+  target_sources(tomolith_tomo PRIVATE tuned/tensor_gather.cpp tuned/tensor_kernels.cu
+    tuned/cuda_rays.cpp tuned/cuda_rays_kernels.cu)
   target_link_libraries(tomolith_tomo PRIVATE CUDA::cudart_static)
 endif()

@@ -128,8 +128,7 @@ class Circle final : public Method {
         filtered_(device, {weighed_.shape().z, weighed_.shape().y, plan.columns.size()}),
         filter_(device, weighed_.shape(), plan.columns, plan.task().options,
                 voxel_span(plan.task().geometry).column),
-        passes_(device, rays::sweep_across(geometry_, rays::Axis::y), filtered_.shape(),
-                plan.task().options.precision) {
+        passes_(device, geometry_, plan.task().options.precision) {
     const Orbit& orbit = plan.orbit;
     const double span = voxel_span(plan.task().geometry).row;
     weighing_ = {static_cast<int>(plan.data.x),   static_cast<int>(plan.data.y),

@@ -192,7 +192,7 @@ class HelixPlan final : public Plan {
             static_cast<float>(curvature),
             static_cast<float>(axis - columns.begin),
             static_cast<float>(source_row),
-            static_cast<float>(rise),
+            static_cast<float>(pi * rise),
             static_cast<float>(pi / half_turn / pitch),
             static_cast<int>(half_turn)};
   }
@@ -238,7 +238,9 @@ class Helix final : public Method {
              rebinned);
       filter_.run(rebinned, filtered_.frames(first, rebinned.shape().z));
     }
-    launch(volume.device(), kernels::back_project_wedges, volume.shape(), wedges_, directions_, filtered_,
+    const Shape shape = volume.shape();
+    launch(volume.device(), kernels::back_project_wedges,
+           {divide_up(shape.z, dialect::wedge_run), shape.y, shape.x}, wedges_, directions_, filtered_,
            volume);
   }
 

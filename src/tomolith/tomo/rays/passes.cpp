@@ -4,17 +4,14 @@
 #include <bit>
 #include <cmath>
 
+#include "tomolith/compute/build.hpp"
 #include "tomolith/tomo/rays/strips.kernel.hpp"
 #include "tomolith/tomo/rays/tiles.kernel.hpp"
+#include "tomolith/tomo/tuned/cuda_rays.hpp"
 #include "tomolith/tomo/tuned/simd_rays.hpp"
 
 namespace tomolith::rays {
 namespace {
-
-int tune(const char* name, int usual) {   // TUNE
-  const char* text = std::getenv(name);   // TUNE
-  return text ? std::atoi(text) : usual;  // TUNE
-}  // TUNE
 
 using dialect::group_size;
 using dialect::Packing;
@@ -24,16 +21,16 @@ using dialect::TileShape;
 
 bool is_cpu(const Device& device) { return device.kind() == DeviceKind::cpu; }
 
+[[maybe_unused]] bool is_cuda(const Device& device) { return device.kind() == DeviceKind::cuda; }
+
 /// Shorter strips leave most lanes idle.
-bool fills_strips(const Device& device, Index outputs) {
-  return outputs >= (is_cpu(device) ? 4 : 20) && tune("STRIPS", 1);
-}
+bool fills_strips(const Device& device, Index outputs) { return outputs >= (is_cpu(device) ? 4 : 20); }
 
 Packing packing_of(const Device& device, Index lines, Index samples, double reach) {
   const Index line_border = static_cast<Index>(std::ceil(2 * reach)) + 1;
   const Index sample_border = line_border + (is_cpu(device) ? simd_border : 0);
   // An odd number of 32-byte sectors keeps neighbouring lines in different banks and sets of the caches.
-  const Index pitch = round_up(samples + 2 * sample_border - 8, tune("PITCH", 16)) + 8;
+  const Index pitch = round_up(samples + 2 * sample_border - 8, 16) + 8;
   return {(lines + 2 * line_border) * pitch, static_cast<int>(pitch),       static_cast<int>(lines),
           static_cast<int>(samples),         static_cast<int>(line_border), static_cast<int>(sample_border)};
 }
@@ -43,7 +40,7 @@ View<float> packed_in(Array<std::byte>& workspace, const Device& device, const P
   return workspace.reserve(device, {frames, 1, packing.frame * Index{sizeof(float)}}).as<float>();
 }
 
-Index largest_chunk(const Device& device) { return is_cpu(device) ? 32 : tune("CHUNK", 64); }
+Index largest_chunk(const Device& device) { return is_cpu(device) ? 32 : 64; }
 
 /// Kernels index a chunk with 32 bits. This is 0 for a frame that is too large for that.
 Index packed_frames(const Device& device, const Packing& packing, Index count) {
@@ -57,18 +54,19 @@ void run_strips(int mode, const RayPass& pass, const View<const Term>& terms, co
   using namespace kernels;
   const bool projects = mode == dialect::strips_project;
   const Index outputs = dialect::strip_outputs(mode, pass);
-  const int size = tune("DEPTH", 7 * round_up(outputs, 128) <= 8 * round_up(outputs, 64));
-  const std::array all{
-      std::array{&project_short_strips, &project_long_strips, &project_huge_strips},
-      std::array{&adjoint_short_strips, &adjoint_long_strips, &adjoint_huge_strips},
-      std::array{&interpolate_short_strips, &interpolate_long_strips, &interpolate_huge_strips},
-      std::array{&oblique_short_strips, &oblique_long_strips, &oblique_huge_strips},
-      std::array{&project_widened_short_strips, &project_widened_long_strips, &project_widened_huge_strips}};
-  const Shape groups{divide_up(outputs, 64 << size),
-                     projects ? divide_up(pass.terms, 8 / pass.t2) : divide_up(pass.volume.c, 8),
-                     projects ? divide_up(pass.columns, 8 * pass.t2) : divide_up(pass.volume.a, 8)};
-  launch_groups(device, *all[projects && pass.widened != 0 ? 4 : mode][size], groups, group_size, pass, terms,
-                packed, out);
+  const bool is_long = 7 * round_up(outputs, 128) <= 8 * round_up(outputs, 64);
+  const auto& kernel = [&]() -> const auto& {
+    if (mode == dialect::strips_adjoint) return is_long ? adjoint_long_strips : adjoint_short_strips;
+    if (mode == dialect::strips_interpolate)
+      return is_long ? interpolate_long_strips : interpolate_short_strips;
+    if (mode == dialect::strips_oblique) return is_long ? oblique_long_strips : oblique_short_strips;
+    if (pass.widened != 0) return is_long ? project_widened_long_strips : project_widened_short_strips;
+    return is_long ? project_long_strips : project_short_strips;
+  }();
+  const Shape groups{divide_up(outputs, is_long ? 128 : 64),
+                     divide_up(projects ? pass.terms : pass.volume.c, dialect::warp_strips),
+                     divide_up(projects ? pass.columns : pass.volume.a, dialect::warp_strips)};
+  launch_groups(device, kernel, groups, group_size, pass, terms, packed, out);
 }
 
 /// The least power of two that holds `count`, but at most `most`.
@@ -76,13 +74,13 @@ int fitted(int count, int most) {
   return std::min(static_cast<int>(std::bit_ceil(static_cast<unsigned>(count))), most);
 }
 
-void project_tiles(const RayPass& pass, const View<const Term>& terms, const View<const float>& packed,
-                   const View<float>& data) {
+void project_tiles(const RayPass& pass, bool are_alike, const View<const Term>& terms,
+                   const View<const float>& packed, const View<float>& data) {
   const Device& device = terms.device();
-  TileShape tile{.y = fitted(pass.rows, tune("PY", 16)), .z = fitted(pass.terms, tune("PZ", 2))};
+  TileShape tile{.y = fitted(pass.rows, 16), .z = are_alike ? 2 : 1};
   tile.x = group_size / (tile.y * tile.z);
-  const Shape groups{divide_up(pass.rows, tile.y), divide_up(pass.terms, tile.z),
-                     divide_up(pass.columns, tile.x)};
+  Shape groups{divide_up(pass.rows, tile.y), divide_up(pass.terms, tile.z), divide_up(pass.columns, tile.x)};
+  if (!are_alike) std::swap(groups.z, groups.y);
   if (is_cpu(device))
     return simd_project_tiles(device, groups, pass, tile, terms.data(), packed.data(), data.data());
   launch_groups(device, kernels::project_tiles, groups, 1, pass, tile, terms, packed, data);
@@ -91,30 +89,38 @@ void project_tiles(const RayPass& pass, const View<const Term>& terms, const Vie
 void adjoint_tiles(const RayPass& pass, const View<const Term>& terms, const View<const float>& packed,
                    const View<float>& volume) {
   const Device& device = terms.device();
-  TileShape tile{.x = tune("AX", 8), .y = fitted((pass.volume.b + 1) / 2, tune("AY", 8))};
+  if (is_cpu(device)) return simd_adjoint_tiles(device, pass, terms.data(), packed.data(), volume.data());
+  TileShape tile{.x = 8, .y = fitted((pass.volume.b + 1) / 2, 8)};
   tile.z = group_size / (tile.x * tile.y);
   const Shape groups{divide_up(pass.volume.c, tile.z), divide_up(pass.volume.b, 2 * tile.y),
                      divide_up(pass.volume.a, 2 * tile.x)};
-  if (is_cpu(device))
-    return simd_adjoint_tiles(device, groups, pass, tile, terms.data(), packed.data(), volume.data());
+
   launch_groups(device, kernels::adjoint_tiles, groups, pass.terms, pass, tile, terms, packed, volume);
 }
 
 }  // namespace
 
 Passes::Passes(const Device& device, const Sweep& sweep, Shape data, Precision precision)
+    : Passes(device, sweep, data, precision, false) {}
+
+Passes::Passes(const Device& device, const Geometry& geometry, Precision precision)
+    : Passes(device, sweep_across(geometry, Axis::y), geometry.projection_shape(), precision, true) {}
+
+Passes::Passes(const Device& device, const Sweep& sweep, Shape data, Precision precision,
+               [[maybe_unused]] bool interpolates)
     : pass_{.volume = sweep.volume,
             .columns = static_cast<int>(data.x),
             .rows = static_cast<int>(data.y),
-            .terms = static_cast<int>(sweep.terms.size()),
-            .t0 = tune("T0", 8),
-            .t1 = tune("T1", 8),
-            .t2 = tune("T2", 2)},
+            .terms = static_cast<int>(sweep.terms.size())},
       terms_(to_device(device, sweep.terms)),
       precision_(precision),
-      is_upright_(is_upright(sweep)) {
+      is_upright_(is_upright(sweep)),
+      are_alike_(neighbours_are_alike(sweep)) {
   for (const Term& term : sweep.terms) reach_ = std::max<double>({reach_, term.reach_a, term.reach_b});
   pass_.widened = reach_ > 1 ? 1 : 0;
+  if constexpr (has_cuda)
+    fits_windows_ = interpolates && is_cuda(device) && precision != Precision::reference &&
+                    fits_windows(pass_, sweep.terms);
 }
 
 void Passes::project(const View<const float>& volume, const View<float>& data,
@@ -138,7 +144,7 @@ void Passes::project(const View<const float>& volume, const View<float>& data,
     if (is_upright_ && fills_strips(device, pass.rows)) {
       run_strips(dialect::strips_project, pass, terms_, packed, data);
     } else {
-      project_tiles(pass, terms_, packed, data);
+      project_tiles(pass, are_alike_, terms_, packed, data);
     }
   }
 }
@@ -173,14 +179,19 @@ void Passes::adjoint(const View<const float>& data, const View<float>& volume,
   if (!packs_views())
     return launch(device, kernels::adjoint_element, {pass_.volume.c, pass_.volume.b, pass_.volume.a}, pass_,
                   terms_, data, volume);
-  add_views(pass_, terms_, true, data, workspace,
-            [&](const RayPass& pass, const View<const Term>& terms, const View<float>& packed) {
-              if (is_upright_ && fills_strips(device, pass.volume.b)) {
-                run_strips(dialect::strips_adjoint, pass, terms, packed, volume);
-              } else {
-                adjoint_tiles(pass, terms, packed, volume);
-              }
-            });
+  add_views(
+      pass_, terms_, true, data, workspace,
+      [&](const RayPass& pass, const View<const Term>& terms, const View<float>& packed) {
+        if constexpr (has_cuda) {
+          if (is_cuda(device) && precision_ == Precision::fast && cuda_adjoint(pass, terms, packed, volume))
+            return;
+        }
+        if (is_upright_ && fills_strips(device, pass.volume.b)) {
+          run_strips(dialect::strips_adjoint, pass, terms, packed, volume);
+        } else {
+          adjoint_tiles(pass, terms, packed, volume);
+        }
+      });
 }
 
 void Passes::interpolate(Index first_view, const View<const float>& data, const dialect::Field& field,
@@ -190,6 +201,9 @@ void Passes::interpolate(Index first_view, const View<const float>& data, const 
   whole.field = field;
   whole.terms = static_cast<int>(data.shape().z);
   const View<const Term> views = terms_.part(first_view, {1, 1, whole.terms});
+  if constexpr (has_cuda) {
+    if (fits_windows_ && cuda_interpolate(whole, is_upright_, views, data, volume)) return;
+  }
   if (!packs_views() || !fills_strips(device, 3 * volume.shape().z / 2))
     return launch(device, kernels::interpolate_element, volume.shape(), whole, views, data, volume);
   add_views(whole, views, false, data, workspace,

@@ -12,11 +12,13 @@ namespace tomolith::rays {
 class Passes {
  public:
   Passes(const Device& device, const Sweep& sweep, Shape data, Precision precision);
+  /// For `interpolate`: every view, across y.
+  Passes(const Device& device, const Geometry& geometry, Precision precision);
 
   void project(const View<const float>& volume, const View<float>& data, Array<std::byte>& workspace) const;
   void adjoint(const View<const float>& data, const View<float>& volume, Array<std::byte>& workspace) const;
 
-  /// As filtered back-projection needs it, for a sweep across y with a term for each view. `data` holds the
+  /// As filtered back-projection needs it. `data` holds the
   /// views from `first_view`.
   void interpolate(Index first_view, const View<const float>& data, const dialect::Field& field,
                    const View<float>& volume, Array<std::byte>& workspace) const;
@@ -24,6 +26,8 @@ class Passes {
   void spread(const View<const float>& volume, Index first_view, const View<float>& data) const;
 
  private:
+  Passes(const Device& device, const Sweep& sweep, Shape data, Precision precision, bool interpolates);
+
   bool packs_views() const;
   template <class Add>
   void add_views(dialect::RayPass pass, const View<const dialect::Term>& terms, bool with_gain,
@@ -33,6 +37,8 @@ class Passes {
   Array<dialect::Term> terms_;
   Precision precision_;
   bool is_upright_;
+  bool are_alike_;
+  bool fits_windows_ = false;
   double reach_ = 1;
 };
 

@@ -216,4 +216,20 @@ bool is_upright(const Sweep& sweep) {
       sweep.terms, [](const Term& term) { return term.column.per_b == 0 && term.depth.per_b == 0; });
 }
 
+bool neighbours_are_alike(const Sweep& sweep) {
+  constexpr double few_pixels = 16;
+  const auto first_voxel = [](const Term& term, const OverVoxels& f) {
+    return static_cast<double>(f.at) / static_cast<double>(term.depth.at);
+  };
+  std::size_t alike = 0;
+  for (std::size_t k = 1; k < sweep.terms.size(); ++k) {
+    const Term& one = sweep.terms[k - 1];
+    const Term& other = sweep.terms[k];
+    if (std::hypot(first_voxel(one, one.column) - first_voxel(other, other.column),
+                   first_voxel(one, one.row) - first_voxel(other, other.row)) < few_pixels)
+      ++alike;
+  }
+  return 2 * alike > sweep.terms.size();
+}
+
 }  // namespace tomolith::rays

@@ -30,4 +30,7 @@ double widest_reach(const Geometry& geometry);
 /// Whether neither the column nor the depth of a voxel depends on b.
 bool is_upright(const Sweep& sweep);
 
+/// Whether most terms show the volume within a few pixels of where the one before does.
+bool neighbours_are_alike(const Sweep& sweep);
+
 }  // namespace tomolith::rays

@@ -182,15 +182,14 @@ void add_oblique(const Strip& strip, const Bundle& bundle, const Packing& p, con
     const Floats across = hn::Mul(hn::MulAdd(along, all(bundle.next_across), all(bundle.across)), inverse);
     const Floats whole = hn::Floor(place);
     const Floats height = hn::Mul(hn::Mul(inverse, inverse), all(bundle.height));
-    alignas(64) std::array<float, lanes> columns;
-    hn::Store(hn::Floor(across), Tag(), columns.data());
+    const Floats columns = hn::Floor(across);
     const Floats offsets = hn::Sub(whole, all(hn::GetLane(whole)));
     const bool is_close =
         hn::AllTrue(Tag(), hn::And(hn::Ge(offsets, all(0.0F)), hn::Lt(offsets, all(2.0F * lanes))));
     // A detector is seldom turned by much, so nearly all vectors lie between one pair of lines.
-    const float end = std::min<float>(std::max(columns.front(), columns.back()) + 1, p.lines - bundle.line);
+    const float end = std::min<float>(hn::GetLane(hn::MaxOfLanes(Tag(), columns)) + 1, p.lines - bundle.line);
     Floats total = all(0.0F);
-    for (float column = std::max<float>(std::min(columns.front(), columns.back()), -1 - bundle.line);
+    for (float column = std::max<float>(hn::GetLane(hn::MinOfLanes(Tag(), columns)), -1 - bundle.line);
          column < end; ++column) {
       const float* line = frame + Index{bundle.line + static_cast<int>(column) + p.line_border} * p.pitch;
       const Floats right = hn::Sub(across, all(column));
@@ -200,7 +199,7 @@ void add_oblique(const Strip& strip, const Bundle& bundle, const Packing& p, con
                        between(read(line + p.pitch, 0), read(line + p.pitch, 1), rest), right);
       };
       total = hn::IfThenElse(
-          hn::Eq(hn::Floor(across), all(column)),
+          hn::Eq(columns, all(column)),
           is_close ? pair(Reader<2>(p, bundle.base, whole)) : pair(Reader<0>(p, bundle.base, whole)), total);
     }
     hn::Store(hn::MulAdd(height, total, hn::Load(Tag(), strip.sums + i)), Tag(), strip.sums + i);
@@ -287,12 +286,85 @@ TOMOLITH_FOR_EACH_ISA void project_tile(Site s, const RayPass& pass, TileShape t
     dialect::project_lane(s, lane, pass, tile, terms, packed, data);
 }
 
-TOMOLITH_FOR_EACH_ISA void adjoint_tile(Site s, const RayPass& pass, TileShape tile, const Term* terms,
-                                        const float* packed, float* volume) {
-  std::array<dialect::NearTerm, dialect::group_size> near;
-  for (int term = 0; term < pass.terms; ++term) near[term] = dialect::near_term(s, pass, tile, terms + term);
-  for (int lane = 0; lane < dialect::group_size; ++lane)
-    dialect::adjoint_lane(s, lane, near.data(), pass, tile, packed, volume);
+/// The adjoint scatters into a cube that one thread owns. A border takes what falls just outside.
+class Cube {
+ public:
+  static constexpr int side = 32;
+
+  Cube(Site s, const dialect::TurnedVolume& volume)
+      : first_{static_cast<int>(s.x) * side, static_cast<int>(s.y) * side, static_cast<int>(s.z) * side},
+        size_{std::min(side, volume.a - first_.a), std::min(side, volume.b - first_.b),
+              std::min(side, volume.c - first_.c)},
+        sums_(Index{size_.c} * plane) {}
+
+  void add(const dialect::NearTerm& term, const dialect::NearRay& ray, float value) {
+    int first = 0;
+    int end = size_.c;
+    dialect::clip_steps(ray.a, ray.slope_a, -term.reach_a, term.reach_a + static_cast<float>(size_.a - 1),
+                        &first, &end);
+    dialect::clip_steps(ray.b, ray.slope_b, -term.reach_b, term.reach_b + static_cast<float>(size_.b - 1),
+                        &first, &end);
+    const bool is_plain = term.reach_a == 1 && term.reach_b == 1;
+    for (int c = first; c < end; ++c) {
+      const float a = ray.a + static_cast<float>(c) * ray.slope_a;
+      const float b = ray.b + static_cast<float>(c) * ray.slope_b;
+      is_plain ? add_plain(a, b, c, value) : add_widened(term, a, b, c, value);
+    }
+  }
+
+  void add_to(const dialect::TurnedVolume& turned, float* volume) {
+    for (int b = 0; b < size_.b; ++b) {
+      for (int c = 0; c < size_.c; ++c) {
+        for (int a = 0; a < size_.a; ++a)
+          volume[dialect::voxel_index(turned, first_.a + a, first_.b + b, first_.c + c)] += *at(a, b, c);
+      }
+    }
+  }
+
+ private:
+  static constexpr int border = 2;
+  static constexpr int pitch = side + 2 * border;
+  static constexpr int plane = pitch * pitch;
+
+  float* at(int a, int b, int c) { return &sums_[c * plane + (a + border) * pitch + b + border]; }
+
+  void add_plain(float a, float b, int c, float value) {
+    const float i = std::floor(a);
+    const float j = std::floor(b);
+    const float far = value * (a - i);
+    const float near = value - far;
+    float* sum = at(static_cast<int>(i), static_cast<int>(j), c);
+    sum[0] += near - near * (b - j);
+    sum[1] += near * (b - j);
+    sum[pitch] += far - far * (b - j);
+    sum[pitch + 1] += far * (b - j);
+  }
+
+  void add_widened(const dialect::NearTerm& term, float a, float b, int c, float value) {
+    using dialect::floor_within;
+    const int first_j = floor_within(b + 1 - term.reach_b, 0, size_.b);
+    const int end_j = floor_within(b + 1 + term.reach_b, 0, size_.b);
+    const int end_i = floor_within(a + 1 + term.reach_a, 0, size_.a);
+    for (int i = floor_within(a + 1 - term.reach_a, 0, size_.a); i < end_i; ++i) {
+      const float share = value * dialect::tap_weight(a - static_cast<float>(i), term.reach_a);
+      for (int j = first_j; j < end_j; ++j)
+        *at(i, j, c) += share * dialect::tap_weight(b - static_cast<float>(j), term.reach_b);
+    }
+  }
+
+  dialect::BlockPlace first_;
+  dialect::BlockPlace size_;
+  std::vector<float> sums_;
+};
+
+TOMOLITH_FOR_EACH_ISA void scatter_term(Cube& cube, const dialect::NearTerm& term, const float* pixels,
+                                        Index pitch) {
+  for (int column = 0; column < term.shadow_columns; ++column) {
+    for (int row = 0; row < term.shadow_rows; ++row) {
+      if (const float value = pixels[column * pitch + row]; value != 0)
+        cube.add(term, dialect::near_ray(term, column, row), value);
+    }
+  }
 }
 
 }  // namespace
@@ -309,10 +381,22 @@ void simd_project_tiles(const Device& device, Shape tiles, const RayPass& pass, 
   });
 }
 
-void simd_adjoint_tiles(const Device& device, Shape tiles, const RayPass& pass, TileShape tile,
-                        const Term* terms, const float* packed, float* volume) {
-  device.parallel_for(tiles.size(), [&](Index i) {
-    adjoint_tile(dialect::site_at(tiles, i / tiles.x, i % tiles.x), pass, tile, terms, packed, volume);
+void simd_adjoint_tiles(const Device& device, const RayPass& pass, const Term* terms, const float* packed,
+                        float* volume) {
+  const Shape cubes{divide_up(pass.volume.c, Cube::side), divide_up(pass.volume.b, Cube::side),
+                    divide_up(pass.volume.a, Cube::side)};
+  device.parallel_for(cubes.size(), [&](Index i) {
+    const Site s = dialect::site_at(cubes, i / cubes.x, i % cubes.x);
+    Cube cube(s, pass.volume);
+    for (int k = 0; k < pass.terms; ++k) {
+      const dialect::NearTerm term =
+          dialect::near_term(s, pass, {Cube::side / 2, Cube::side / 2, Cube::side}, terms + k);
+      if (term.columns > 0)
+        scatter_term(cube, term,
+                     packed + dialect::packed_index(pass.packing, k, term.first_column, term.first_row),
+                     pass.packing.pitch);
+    }
+    cube.add_to(pass.volume, volume);
   });
 }
 

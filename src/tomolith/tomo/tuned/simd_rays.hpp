@@ -15,8 +15,7 @@ void simd_strips(const Device& device, int mode, const dialect::RayPass& pass, c
 void simd_project_tiles(const Device& device, Shape tiles, const dialect::RayPass& pass,
                         dialect::TileShape tile, const dialect::Term* terms, const float* packed,
                         float* data);
-void simd_adjoint_tiles(const Device& device, Shape tiles, const dialect::RayPass& pass,
-                        dialect::TileShape tile, const dialect::Term* terms, const float* packed,
-                        float* volume);
+void simd_adjoint_tiles(const Device& device, const dialect::RayPass& pass, const dialect::Term* terms,
+                        const float* packed, float* volume);
 
 }  // namespace tomolith::rays
