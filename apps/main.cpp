@@ -6,6 +6,7 @@
 
 #include "commands.hpp"
 #include "tomolith/core/error.hpp"
+#include "tomolith/core/json_limits.hpp"
 #include "tomolith/core/version.hpp"
 #include "tomolith/io/output.hpp"
 #include "tomolith/io/text_list.hpp"
@@ -68,7 +69,8 @@ void read_config(const std::string& path, const Options& options) {
   std::ifstream file(path);
   if (!file) throw FileError(fmt::format("cannot read the config {}: {}", path, std::strerror(errno)));
   try {
-    const Json config = Json::parse(file, nullptr, true, true);
+    const std::string text(std::istreambuf_iterator<char>(file), {});
+    const Json config = Json::parse(within_json_limits(text), nullptr, true, true);
     if (!config.is_object()) throw InputError("it must be a JSON object, such as {\"center\": 295.75}");
     for (const auto& [name, value] : config.items()) {
       if (!value.is_null()) options.set(name, value.is_string() ? value.get<std::string>() : value.dump());

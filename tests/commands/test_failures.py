@@ -161,3 +161,9 @@ def test_a_marker_past_four_gibibytes_survives_conversion():
 @pytest.mark.slow
 def test_a_hundred_runs_give_the_same_bytes(scan, device):
     assert len({recon(scan, threads=threads, device=device).tobytes() for threads in (1, 8) * 50}) == 1
+
+
+@pytest.mark.parametrize("option", ["alignment", "config", "geometry"])
+def test_json_that_nests_without_end_is_refused(scan, option):
+    Path("deep.json").write_text('{"version": ' + "[" * 400_000 + "]" * 400_000 + "}")
+    assert "nest at most" in refusal("recon", scan, output="v.npy", **{option: "deep.json"})

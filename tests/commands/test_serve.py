@@ -86,6 +86,8 @@ def test_malformed_messages_are_refused_and_the_daemon_serves_on():
             (b"", "shorter"),
             (b"\xff\xff\xff\xffabc", "shorter"),
             (b"\3\0\0\0[1]", "no JSON object"),
+            (b"\0\0\1\0" + b"[" * 2**16, "nest at most"),
+            (b"\0\0\x10\0[" + b"{}," * (2**20 // 3), "no JSON object"),
         ]:
             with RawClient() as client:
                 client.socket.send(raw)

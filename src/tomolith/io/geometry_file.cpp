@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/core/json_limits.hpp"
 #include "tomolith/io/output.hpp"
 #include "tomolith/io/record.hpp"
 
@@ -123,7 +124,7 @@ GeometryFile read_geometry_file(const Path& path) {
   try {
     if (file.size() > largest_file)
       throw InputError(fmt::format("it is over {}", format_bytes(largest_file)));
-    return parse(Json::parse(file.text(0, file.size()), nullptr, true, true));
+    return parse(Json::parse(within_json_limits(file.text(0, file.size())), nullptr, true, true));
   } catch (const Json::exception& error) {
     throw InputError(fmt::format("the geometry {} is no JSON: {:.200}", path.string(), error.what()));
   } catch (const InputError& error) {

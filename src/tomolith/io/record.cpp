@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/core/json_limits.hpp"
 #include "tomolith/core/version.hpp"
 
 namespace tomolith::io {
@@ -128,7 +129,7 @@ std::string to_record(const Metadata& metadata) {
 
 Metadata from_record(const Path& name, std::string_view text) {
   try {
-    return parse(name, Json::parse(text));
+    return parse(name, Json::parse(within_json_limits(text)));
   } catch (const Json::exception&) {
     fail_damaged(name, "its metadata cannot be parsed");
   } catch (const InputError& error) {

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/core/json_limits.hpp"
 #include "tomolith/core/nearest.hpp"
 #include "tomolith/pipeline/description.hpp"
 
@@ -13,8 +14,6 @@ namespace tomolith {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-constexpr int deepest = 16;
 
 std::string text_of(const Json& value) {
   if (!value.is_array()) return value.is_string() ? value.get<std::string>() : value.dump();
@@ -100,13 +99,8 @@ class Sorter {
 }  // namespace
 
 Description Description::parse_json(std::string_view text) {
-  // Copying and printing a value recurse.
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > deepest) throw InputError(fmt::format("values nest at most {} deep", deepest));
-    return true;
-  };
   try {
-    return Sorter(Json::parse(text, limit_depth, true, true)).sorted();
+    return Sorter(Json::parse(within_json_limits(text), nullptr, true, true)).sorted();
   } catch (const Json::exception& error) {
     throw InputError(fmt::format("in the pipeline: {}", error.what()));
   } catch (const InputError& error) {

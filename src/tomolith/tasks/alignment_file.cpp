@@ -8,6 +8,7 @@
 #include <numbers>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/core/json_limits.hpp"
 #include "tomolith/core/statistics.hpp"
 #include "tomolith/io/imod.hpp"
 #include "tomolith/io/output.hpp"
@@ -115,7 +116,7 @@ std::vector<ImodTransform> to_imod(const Alignment& alignment) {
 
 Alignment parse_alignment(std::string_view json, std::optional<Shape> raw) {
   try {
-    Alignment alignment = from_json(Json::parse(json, nullptr, true, true), raw);
+    Alignment alignment = from_json(Json::parse(within_json_limits(json), nullptr, true, true), raw);
     alignment.require_valid();
     return alignment;
   } catch (const Json::exception& error) {

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/core/json_limits.hpp"
 #include "tomolith/io/record.hpp"
 
 namespace tomolith::remote {
@@ -15,7 +16,6 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::size_t length_bytes = 4;
-constexpr int deepest = 8;
 constexpr Index largest_count = INT32_MAX;
 
 Index count_at(const Json& value, const char* what, Index least) {
@@ -63,11 +63,8 @@ Message Message::decode(zmq::message_t bytes) {
   if (message.start_ > bytes.size()) throw InputError("a message is shorter than its head");
   if (length > largest_head + 16 || static_cast<Index>(bytes.size() - message.start_) > largest_payload)
     throw InputError("a message is too large");
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > deepest) throw InputError("a message's head nests too deep");
-    return true;
-  };
-  message.head_ = Json::parse(bytes.to_string_view().substr(length_bytes, length), limit_depth, false);
+  message.head_ =
+      Json::parse(within_json_limits(bytes.to_string_view().substr(length_bytes, length)), nullptr, false);
   if (!message.head_.is_object() || !message.head_["type"].is_string())
     throw InputError("a message's head is no JSON object with a type");
   if (message.head_["version"] != protocol_version)
