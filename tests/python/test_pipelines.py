@@ -1,4 +1,5 @@
 import json
+import threading
 import time
 
 import numpy as np
@@ -109,13 +110,19 @@ def test_an_input_that_has_ended_keeps_giving_its_last_item(short, memory):
 
 
 def test_numbered_frames_stay_paired_and_in_order_on_unequal_workers(device):
-    def slow_at_times(frame):
-        time.sleep(0.004 * (frame[0, 0] % 7 == 0))
+    workers, served = [], []
+
+    def slow_on_one(frame):
+        workers.append(threading.get_ident())
+        time.sleep(0.004 if threading.get_ident() == workers[0] else 0.001)
+        served.append(frame[0, 0])
         return frame
 
     numbers = np.arange(200, dtype="f4")[:, None, None] * np.ones((1, 4, 5), "f4")
-    own = {"a": numbers, "b": 1000 * numbers, "slow": slow_at_times}
+    own = {"a": numbers, "b": 1000 * numbers, "slow": slow_on_one}
     assert np.array_equal(tl.run("[a, b] ! add ! slow", own, device=f"cpu,{device}"), 1001 * numbers)
+    assert len(set(workers)) == 2
+    assert served != sorted(served) == list(1001 * np.arange(200))
 
 
 @pytest.mark.parametrize("devices", ["cpu", "cpu,cpu"])
