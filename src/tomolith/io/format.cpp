@@ -19,10 +19,13 @@ Format hdf5_format();
 Format npy_format();
 Format mrc_format();
 Format matlab_format();
+Format nikon_format();
+Format bruker_format();
+Format zeiss_format();
 
 std::span<const Format> formats() {
-  static const std::array all{tiff_format(), png_format(), hdf5_format(),
-                              npy_format(),  mrc_format(), matlab_format()};
+  static const std::array all{tiff_format(),   png_format(),   hdf5_format(),   npy_format(),  mrc_format(),
+                              matlab_format(), nikon_format(), bruker_format(), zeiss_format()};
   return all;
 }
 

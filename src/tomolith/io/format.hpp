@@ -27,6 +27,8 @@ struct Contents {
   bool from_microscope = false;
   /// IMOD reverses its rows.
   bool upside_down = false;
+  /// The stack gives the last row of its images first, so flats and darks from other files must too.
+  bool has_reversed_rows = false;
 
   /// For IMOD's axis angle. Reversed rows show the specimen from its other side, with the same handedness.
   double axis_in_file_order(double angle) const {

@@ -66,6 +66,26 @@ class SwappedReader final : public FrameReader {
   SharedReader stack_;
 };
 
+class ReversedReader final : public FrameReader {
+ public:
+  ReversedReader(Header header, SharedReader stack)
+      : FrameReader(std::move(header)), stack_(std::move(stack)) {}
+
+ private:
+  void fetch(std::span<const Index> frames, Range rows, Range columns, std::byte* out) const override {
+    const Index width = region_bytes({0, 1}, columns);
+    const Index height = info().shape.y;
+    for (const Index frame : frames) {
+      stack_->read({&frame, 1}, {height - rows.end, height - rows.begin}, columns, out);
+      for (Index row = 0; row < rows.size() / 2; ++row)
+        std::swap_ranges(out + row * width, out + (row + 1) * width, out + (rows.size() - 1 - row) * width);
+      out += rows.size() * width;
+    }
+  }
+
+  SharedReader stack_;
+};
+
 class ConcatenatedReader final : public FrameReader {
  public:
   ConcatenatedReader(Header header, std::vector<SharedReader> parts)
@@ -101,6 +121,10 @@ SharedReader swap_frames_and_rows(SharedReader stack) {
   std::swap(header.info.shape.z, header.info.shape.y);
   if (auto& size = header.info.metadata.voxel_size) std::swap((*size)[0], (*size)[1]);
   return std::make_shared<SwappedReader>(std::move(header), std::move(stack));
+}
+
+SharedReader reverse_rows(SharedReader stack, Header header) {
+  return std::make_shared<ReversedReader>(std::move(header), std::move(stack));
 }
 
 SharedReader concatenate(std::vector<SharedReader> parts, Header header) {

@@ -38,6 +38,9 @@ class FrameReader : public Reader {
 /// `stack` with frames and rows exchanged, which turns sinograms into projections.
 SharedReader swap_frames_and_rows(SharedReader stack);
 
+/// `stack` under another header, with its last row first.
+SharedReader reverse_rows(SharedReader stack, Header header);
+
 /// The frames of `parts`, one after another. They agree in frame size and type, and add up to the header's
 /// shape.
 SharedReader concatenate(std::vector<SharedReader> parts, Header header);

@@ -78,6 +78,8 @@ io::SharedReader open_reference(const Reference& reference, const io::Contents& 
     return nullptr;
   }
   if (!frames) return nullptr;
+  if (contents.has_reversed_rows && !reference.frames_in_hand)
+    frames = io::reverse_rows(frames, {frames->info(), frames->description(), frames->notes()});
   const std::string source =
       reference.given() ? fmt::format("{} ({})", reference.selection.name.string(), frames->description())
                         : frames->description();

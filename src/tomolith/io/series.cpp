@@ -63,20 +63,6 @@ struct Family {
   }
 };
 
-std::vector<Path> list_folder(const Path& folder) {
-  std::vector<Path> files;
-  std::error_code failure;
-  for (fs::directory_iterator entry(folder, failure), end; !failure && entry != end;
-       entry.increment(failure)) {
-    std::error_code ignored;
-    if (!entry->path().filename().string().starts_with('.') && !entry->is_directory(ignored))
-      files.push_back(entry->path());
-  }
-  if (failure) fail_reading(folder, failure.value());
-  std::ranges::sort(files);
-  return files;
-}
-
 std::vector<Path> list_matches(Path pattern) {
   if (format_named(pattern) != nullptr) {
     std::string any_case;
@@ -251,6 +237,20 @@ void extend(Header& whole, const Reader& part) {
 }
 
 }  // namespace
+
+std::vector<Path> list_folder(const Path& folder) {
+  std::vector<Path> files;
+  std::error_code failure;
+  for (fs::directory_iterator entry(folder, failure), end; !failure && entry != end;
+       entry.increment(failure)) {
+    std::error_code ignored;
+    if (!entry->path().filename().string().starts_with('.') && !entry->is_directory(ignored))
+      files.push_back(entry->path());
+  }
+  if (failure) fail_reading(folder, failure.value());
+  std::ranges::sort(files);
+  return files;
+}
 
 Selection select_files(const Path& name, Role role, std::span<const Path> taken) {
   require_allowed(name);

@@ -13,6 +13,9 @@ struct Selection {
   std::vector<std::string> notes;  ///< Gaps, and files left out.
 };
 
+/// In order, without folders and hidden files.
+std::vector<Path> list_folder(const Path& folder);
+
 /// One file, or from a folder or pattern those that belong to `role` and are not `taken` by another.
 Selection select_files(const Path& name, Role role, std::span<const Path> taken = {});
 
