@@ -15,6 +15,6 @@ function(tomolith_tests name)
 endfunction()
 
 # tasks is tested through the commands.
-foreach(layer core compute linalg solve tomo correct align io pipeline)
+foreach(layer core compute linalg solve tomo correct align io pipeline fuzz)
   add_subdirectory(${layer})
 endforeach()
