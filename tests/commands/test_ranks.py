@@ -11,7 +11,7 @@ import pytest
 import scipy.io
 import scipy.sparse
 import tifffile
-from support.cones import Scanner, scattered
+from support.cones import Scanner, arc, scattered
 from support.program import command, recon, run
 from support.scenes import error, half_turn, inserts, integrals, write_counts
 
@@ -80,6 +80,23 @@ def test_ranks_fill_one_folder_even_if_some_have_no_slice(device, method, rows):
     shared = on_ranks(3, "recon", "scan.h5", output="slices/", **options)
     assert error(tifffile.imread(sorted(Path("slices").iterdir())), np.load("alone.npy")) < 5e-5
     assert shared.get("residual", 0) == pytest.approx(alone.get("residual", 0), rel=1e-3)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("method", "kib"), [("fbp", None), ("sart", 1024), ("tv", 1536)])
+def test_a_cone_is_the_same_in_an_eighth_of_its_memory_on_two_devices_and_on_ranks(device, method, kib):
+    options = Scanner(arc(36), rows=80, columns=65, center=33.3).write(inserts(24))
+    options |= {"method": method, "precision": "exact", "roi": ":,:,3:76"}
+    options |= {"fbp": {}, "sart": {"iterations": 2, "subsets": 3}, "tv": {"iterations": 2}}[method]
+    whole = recon("scan.h5", device=device, **options)
+    assert error(recon("scan.h5", device=f"cpu,{device}", **options), whole) < 5e-5
+    on_ranks(3, "recon", "scan.h5", output="slices/", device=device, **options)
+    assert error(tifffile.imread(sorted(Path("slices").iterdir())), whole) < 5e-5
+    if kib:
+        notes = run("recon", "scan.h5", output="v.npy", device=device, memory=f"{kib}KiB", **options)["notes"]
+        (size,) = [float(note.split()[2]) for note in notes if "MiB exceed the budget" in note]
+        assert 1024 * size >= 8 * kib
+        assert error(np.load("v.npy"), whole) < 5e-5
 
 
 def test_an_aligned_slab_is_turned_as_on_one_rank():

@@ -15,6 +15,8 @@ namespace tomolith {
 /// exchange.
 struct Neighbours {
   bool periodic = false;
+  Index frames_before = 1;  ///< 1, or 0 if the kernel reads none.
+  Index frames_after = 1;
 };
 
 /// Stands for a `Shape` parameter that tells a kernel where its first site lies in the whole vector.
@@ -35,14 +37,21 @@ Index window_of(const Given& given) {
   return 0;
 }
 
+template <class Given>
+void find_halo(const Given& given, Neighbours& halo) {
+  if constexpr (std::is_same_v<Given, Neighbours>) halo = given;
+}
+
 /// The frames of one launch.
 struct Piece {
   Shape whole;
   Box own;          ///< What this rank holds.
   Index first = 0;  ///< Counted from there.
   Index count = 0;
-  bool haloed = false;
+  Neighbours halo;  ///< No frames where every launch has all its neighbours in place.
   bool is_shared = false;
+
+  bool is_haloed() const { return halo.frames_before + halo.frames_after > 0; }
 };
 
 /// An argument of all the launches. `Parameter` is the kernel's type for it.
@@ -53,7 +62,7 @@ struct Bound {
   Passed<Parameter> load(const Piece& piece) const {
     const Index first = piece.own.corner.z + piece.first;
     if constexpr (std::is_same_v<Given, Neighbours>) {
-      return {piece.whole, first, given.periodic, piece.haloed};
+      return {piece.whole, first, given.periodic, piece.is_haloed()};
     } else if constexpr (std::is_same_v<Given, Corner>) {
       return {first, piece.own.corner.y, piece.own.corner.x};
     } else {
@@ -72,11 +81,14 @@ struct Bound<Element*, Vector<T>> {
 
   Bound(const Vector<T>& given, const Piece& all) : own(given.local()), is_cut(own.shape().z == all.count) {
     const bool is_like_first = given.shape() == all.whole && (given.share() != nullptr) == all.is_shared;
-    if (!all.haloed || !std::is_const_v<Element> || !is_like_first) return;
-    halos = Array<Value>(given.device(), {2, all.whole.y, all.whole.x});
-    const Index first = all.own.corner.z;
-    for (Index side = 0; const Index z : {first + all.whole.z - 1, first + all.count})
-      given.read(z % all.whole.z, 0, halos.frames(side++, all.count > 0 ? 1 : 0));
+    if (!all.is_haloed() || !std::is_const_v<Element> || !is_like_first) return;
+    const auto fetch = [&](Index z, Index frames) {
+      Array<Value> halo(given.device(), {all.count > 0 ? frames : 0, all.whole.y, all.whole.x});
+      if (frames > 0) given.read(z % all.whole.z, 0, halo);
+      return halo;
+    };
+    before = fetch(all.own.corner.z + all.whole.z - 1, all.halo.frames_before);
+    after = fetch(all.own.corner.z + all.count, all.halo.frames_after);
   }
 
   View<Element> load(const Piece& piece) {
@@ -84,15 +96,14 @@ struct Bound<Element*, Vector<T>> {
     if (shape.size() == 0) return {};
     const Index first = is_cut ? piece.first : 0;
     const Index count = is_cut ? piece.count : shape.z;
-    const Index halo = halos.size() > 0 ? 1 : 0;
-    const Index begin = std::max<Index>(0, first - halo);
-    const Index end = std::min(shape.z, first + count + halo);
-    if (!own.spill() && end - begin == count + 2 * halo) return own.block().frames(first, count);
-    const View<Value> frames = held.reserve(own.device(), {count + 2 * halo, shape.y, shape.x});
-    own.read(begin, 0, frames.frames(begin - first + halo, end - begin));
-    if (begin > first - halo) copy<Value>(halos.frames(0, 1), frames.frames(0, 1));
-    if (end < first + count + halo) copy<Value>(halos.frames(1, 1), frames.frames(count + 1, 1));
-    return frames.frames(halo, count);
+    const Range wanted{first - before.shape().z, first + count + after.shape().z};
+    const Range local{std::max<Index>(0, wanted.begin), std::min(shape.z, wanted.end)};
+    if (!own.spill() && local == wanted) return own.block().frames(first, count);
+    const View<Value> frames = held.reserve(own.device(), {wanted.size(), shape.y, shape.x});
+    own.read(local.begin, 0, frames.frames(local.begin - wanted.begin, local.size()));
+    if (wanted.begin < 0) copy<Value>(before, frames.frames(0, 1));
+    if (wanted.end > shape.z) copy<Value>(after, frames.frames(wanted.size() - 1, 1));
+    return frames.frames(first - wanted.begin, count);
   }
 
   void save(const Piece& piece) const {
@@ -105,7 +116,8 @@ struct Bound<Element*, Vector<T>> {
 
   Vector<T> own;
   bool is_cut;
-  Array<Value> halos;  ///< The frames before and after this rank's.
+  Array<Value> before;  ///< The frames next to this rank's.
+  Array<Value> after;
   Array<Value> held;
 };
 
@@ -119,8 +131,9 @@ template <class R, class... P, class T, class... Rest>
 R map(const Kernel<R(dialect::Site, P...)>& kernel, const Vector<T>& first, const Rest&... rest) {
   const Box own = first.share() ? first.share()->own() : Box{{}, first.shape()};
   const Index window = std::max({detail::window_of(first), detail::window_of(rest)...});
-  const bool haloed = (window > 0 || first.share()) && (std::is_same_v<Rest, Neighbours> || ...);
-  detail::Piece piece{first.shape(), own, 0, own.shape.z, haloed, first.share() != nullptr};
+  detail::Piece piece{first.shape(), own, 0, own.shape.z, {false, 0, 0}, first.share() != nullptr};
+  if (window > 0 || first.share()) (detail::find_halo(rest, piece.halo), ...);
+  const bool haloed = piece.is_haloed();
   const auto run = [&]<class... Given>(const Given&... given) {
     // Braces keep the order, which the ranks' exchanges need.
     std::tuple<detail::Bound<P, Given>...> all{detail::Bound<P, Given>(given, piece)...};

@@ -28,9 +28,10 @@ void TvDenoiser<T>::run(const Vector<T>& x, double strength, double size, Index 
     // The floor keeps `p` finite as the strength goes to 0.
     const double sigma = 1 / (squared_norm * tau * std::max(strength, 1e-12 * size));
     const double momentum = 1 / std::sqrt(1 + 2 * tau);
-    map(kernels::tv_ascend<T>, px, py, pz, ahead, Neighbours{}, sigma, norm == TvNorm::isotropic);
-    map(kernels::tv_descend<T>, x, ahead, target.local(), px.local(), py.local(), pz, Neighbours{}, strength,
-        tau / (1 + tau), momentum, bounds.lower, bounds.upper);
+    map(kernels::tv_ascend<T>, px, py, pz, ahead, Neighbours{.frames_before = 0}, sigma,
+        norm == TvNorm::isotropic);
+    map(kernels::tv_descend<T>, x, ahead, target.local(), px.local(), py.local(), pz,
+        Neighbours{.frames_after = 0}, strength, tau / (1 + tau), momentum, bounds.lower, bounds.upper);
     tau *= momentum;
   }
 }

@@ -17,6 +17,9 @@ constexpr Index float_bytes = sizeof(float);
 /// The three queues together hold this many arrays of a tile's larger size, the projector's own included.
 constexpr Index arrays_in_flight = 9;
 
+/// The kernels for a cone take so many slices at a time, and waste the rest of the last such run.
+constexpr Index strip_slices = 64;
+
 using Buffer = std::shared_ptr<const Array<float>>;
 
 Buffer buffer(const Device& queue, Shape shape) { return std::make_shared<Array<float>>(queue, shape); }
@@ -100,8 +103,10 @@ void SplitProjector::plan_tiles() {
   const Index most_slices = rows_are_own_ ? own.size() : ranks.part(domain().z, 0).size();
   if (most_slices == 0) return;
   const Index slice = std::max(domain().frame_size(), rows_are_own_ ? range().z * range().x : 0);
-  const Index height = agreed(even_piece(
-      most_slices, rows_are_own_ ? std::min(room / slice, best_slice_count(device())) : room / slice));
+  const Index most = std::min(room / slice, rows_are_own_ ? best_slice_count(device()) : most_slices);
+  const bool is_rounded = !rows_are_own_ && most > strip_slices && most < most_slices;
+  const Index height =
+      agreed(is_rounded ? most / strip_slices * strip_slices : even_piece(most_slices, most));
 
   std::map<Index, std::shared_ptr<const Projector>> by_height;
   for (Index first = 0; first < most_slices; first += height) {
