@@ -30,7 +30,7 @@ class Arena final : public Threads {
       checked(0);
       return;
     }
-    #ifdef __SANITIZE_THREAD__
+#ifdef __SANITIZE_THREAD__
     // ThreadSanitizer cannot see how TBB orders its threads.
     const auto every_other = [&](Index first) {
       for (Index i = first; i < items; i += 2) checked(i);
