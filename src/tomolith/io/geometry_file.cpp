@@ -156,9 +156,7 @@ void write_geometry_file(const Path& path, const GeometryFile& geometry, bool ov
     text += fmt::format("{}\n    {}", text.ends_with('[') ? "" : ",", view.dump());
   }
   text += "\n  ]\n}\n";
-  Output output(path, std::ssize(text), overwrite);
-  output.file().write(0, std::ssize(text), text.data());
-  output.commit();
+  write_text(path, text, overwrite);
 }
 
 }  // namespace tomolith::io

@@ -37,12 +37,6 @@ ImodTransform parse_line(const io::Path& path, const io::TextList& list, const i
   return transform;
 }
 
-void write_text(const io::Path& path, const std::string& text, bool overwrite) {
-  io::Output output(path, std::ssize(text), overwrite);
-  output.file().write(0, std::ssize(text), text.data());
-  output.commit();
-}
-
 }  // namespace
 
 std::vector<ImodTransform> read_transforms(const std::filesystem::path& path) {
@@ -66,7 +60,7 @@ void write_transforms(const std::filesystem::path& path, std::span<const ImodTra
     text += fmt::format(" {:11.7f} {:11.7f} {:11.7f} {:11.7f} {:11.3f} {:11.3f}\n", t.a11, t.a12, t.a21,
                         t.a22, t.dx, t.dy);
   }
-  write_text(path, text, overwrite);
+  io::write_text(path, text, overwrite);
 }
 
 void write_tilts(const std::filesystem::path& path, std::span<const double> radians, bool overwrite) {
@@ -78,7 +72,7 @@ void write_tilts(const std::filesystem::path& path, std::span<const double> radi
     }
     text += fmt::format("{:10.4f}\n", angle / io::one_degree);
   }
-  write_text(path, text, overwrite);
+  io::write_text(path, text, overwrite);
 }
 
 }  // namespace tomolith

@@ -122,6 +122,12 @@ void Output::commit() {
   if (!move_into_place(temporary_.path(), target_, overwrite_)) fail_existing(file_.name());
 }
 
+void write_text(const Path& target, std::string_view text, bool overwrite) {
+  Output output(target, std::ssize(text), overwrite);
+  output.file().write(0, std::ssize(text), text.data());
+  output.commit();
+}
+
 FrameWriter::FrameWriter(Path target, const StackInfo& info)
     : target_(std::move(target)), frame_bytes_(bytes_of(info) / info.shape.z), written_(info.shape.z) {}
 

@@ -51,6 +51,8 @@ class Output {
   File file_;
 };
 
+void write_text(const Path& target, std::string_view text, bool overwrite);
+
 /// The base of every writer: it checks the calls, and that no frame is left out.
 class FrameWriter : public Writer {
  public:

@@ -18,9 +18,7 @@ void write_trace(const std::filesystem::path& path, const std::vector<Timing>& t
     }
   }
   const std::string text = nlohmann::json{{"traceEvents", std::move(events)}}.dump() + "\n";
-  io::Output output(path, std::ssize(text), overwrite);
-  output.file().write(0, std::ssize(text), text.data());
-  output.commit();
+  io::write_text(path, text, overwrite);
 }
 
 }  // namespace tomolith

@@ -154,9 +154,7 @@ std::string to_json(const Alignment& alignment) {
 void write_alignment(const std::filesystem::path& path, const Alignment& alignment, bool overwrite) {
   if (is_imod(path)) return write_transforms(path, to_imod(alignment), overwrite);
   const std::string text = to_json(alignment);
-  io::Output output(path, std::ssize(text), overwrite);
-  output.file().write(0, std::ssize(text), text.data());
-  output.commit();
+  io::write_text(path, text, overwrite);
 }
 
 Alignment read_alignment(const std::filesystem::path& path, std::optional<Shape> raw) {

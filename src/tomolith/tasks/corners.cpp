@@ -49,13 +49,6 @@ void require_output(const OutputOptions& output) {
   const io::Output trial(output.path, 0, output.overwrite);
 }
 
-void write_table(const CornerReport& report, const OutputOptions& output) {
-  const std::string text = to_csv(report.frames);
-  io::Output file(output.path, std::ssize(text), output.overwrite);
-  file.file().write(0, std::ssize(text), text.data());
-  file.commit();
-}
-
 void draw_corners(const Images& images, const CornerReport& report, const OutputOptions& output,
                   Monitor& monitor) {
   const Shape shape = report.shape;
@@ -100,12 +93,8 @@ CornerReport find_corners(const std::shared_ptr<const Reader>& images, const Cor
       ports.monitor().progress(static_cast<double>(report.frames.size()) / static_cast<double>(shape.z));
     }
   };
-  const auto region = [&](Index i) {
-    return Region{Range{i * run, std::min((i + 1) * run, shape.z)}.indices(), {0, shape.y}, {0, shape.x}};
-  };
   Graph graph;
-  graph.add("search", search,
-            {graph.add("read", read_task(images, DataType::float32, divide_up(shape.z, run), region))});
+  graph.add("search", search, {graph.add("read", read_frames_task(images, run))});
   report.timings = graph.run(device, monitor);
   if (not_finite > 0)
     monitor.warn(
@@ -121,7 +110,8 @@ CornerReport find_corners(const Images& images, const CornerOptions& options,
   if (!output.path.empty()) require_output(output);
   for (const std::string& note : images.grey->notes()) monitor.note(note);
   CornerReport report = find_corners(images.grey, options, Device::open(resources), resources, monitor);
-  if (io::extension_of(output.path) == ".csv") write_table(report, output);
+  if (io::extension_of(output.path) == ".csv")
+    io::write_text(output.path, to_csv(report.frames), output.overwrite);
   if (io::extension_of(output.path) == ".png") draw_corners(images, report, output, monitor);
   return report;
 }

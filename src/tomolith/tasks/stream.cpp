@@ -34,6 +34,13 @@ Task read_task(std::shared_ptr<const Reader> reader, DataType type,
   };
 }
 
+Task read_frames_task(const std::shared_ptr<const Reader>& reader, Index run) {
+  const Shape shape = reader->info().shape;
+  return read_task(reader, DataType::float32, divide_up(shape.z, run), [=](Index i) {
+    return Region{Range{i * run, std::min((i + 1) * run, shape.z)}.indices(), {0, shape.y}, {0, shape.x}};
+  });
+}
+
 Task write_task(Writer& writer, Index total, std::function<Index(Index)> first_frame) {
   return [&writer, total, first_frame = std::move(first_frame)](Ports& ports) {
     for (Index done = 0, item = 0; const Slab *slab = ports.pull(); ++item) {

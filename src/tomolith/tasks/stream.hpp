@@ -29,6 +29,9 @@ Task read_task(std::shared_ptr<const Reader> reader, DataType type, Index count,
 Task read_task(std::shared_ptr<const Reader> reader, DataType type,
                std::function<std::optional<Region>(Index)> region);
 
+/// Pushes all frames as float32, `run` at a time.
+Task read_frames_task(const std::shared_ptr<const Reader>& reader, Index run);
+
 /// Writes the frames of its items one after another, or item `i` from `first_frame(i)`. Reports the share of
 /// `total` as progress.
 Task write_task(Writer& writer, Index total, std::function<Index(Index)> first_frame = {});

@@ -92,9 +92,6 @@ void draw_stack(const Warp& warp, const Device& device, const std::shared_ptr<co
         return shape.frame_size() *
                (drawing_bytes_per_pixel + 2 * Graph::items_in_flight * frames * Index{sizeof(float)});
       });
-  const auto frames_of = [&](Index i) {
-    return Region{Range{i * run, std::min((i + 1) * run, shape.z)}.indices(), {0, shape.y}, {0, shape.x}};
-  };
   const auto draw = [&](Ports& ports) {
     while (const Slab* slab = ports.pull()) {
       Slab out(ports.device(), slab->shape);
@@ -103,8 +100,7 @@ void draw_stack(const Warp& warp, const Device& device, const std::shared_ptr<co
     }
   };
   Graph graph;
-  const Graph::Node source =
-      graph.add("read", read_task(stack, DataType::float32, divide_up(shape.z, run), frames_of));
+  const Graph::Node source = graph.add("read", read_frames_task(stack, run));
   graph.add("write", write_task(writer, shape.z), {graph.add("draw", draw, {source})});
   graph.run(device, monitor);
   writer.commit();
