@@ -24,9 +24,12 @@ def on_ranks(count: int, folder: Path, words: list[str]) -> Any:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to recon.")
-    parser.add_argument("--columns", type=int, default=512, help="and rows")
-    parser.add_argument("--scan-views", type=int, default=256)
+    parser = argparse.ArgumentParser(
+        description=__doc__, allow_abbrev=False, epilog="Other options go to recon."
+    )
+    parser.add_argument("--columns", type=int, default=512)
+    parser.add_argument("--scan-rows", type=int, help="default: as many as columns")
+    parser.add_argument("--scan-views", type=int, default=512)
     parser.add_argument("--cone", action="store_true", help="source at twice the width, magnification 2")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1])
     parser.add_argument("--budgets", nargs="+", default=["auto"], metavar="SIZE")
@@ -39,7 +42,11 @@ def main() -> None:
         folder = Path(name)
         scan, output = folder / "scan.h5", folder / arguments.output
         cone = ["--arc=360", "--pixel-size=2mm", f"--sod={2 * size}mm", f"--sdd={4 * size}mm"]
-        shape = [f"--columns={size}", f"--rows={size}", f"--views={arguments.scan_views}"]
+        shape = [
+            f"--columns={size}",
+            f"--rows={arguments.scan_rows or size}",
+            f"--views={arguments.scan_views}",
+        ]
         tomolith("simulate", "-o", scan, "--photons=20000", *shape, *(cone if arguments.cone else []))
         words = ["recon", str(scan), "-o", str(output), f"--center={(size - 1) / 2}", *options]
         print(
