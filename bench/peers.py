@@ -1,4 +1,4 @@
-"""The same jobs in the other packages that are installed. Each gives the seconds for one slice."""
+"""The same jobs in the other packages that are installed. Those of a parallel beam give the seconds for one slice."""
 
 import importlib.util
 from collections.abc import Callable
@@ -49,6 +49,38 @@ def tomopy_gridrec(size: int, views: int, threads: int) -> float:
     data = np.random.default_rng(0).random((views, 4 * threads, size), np.float32)
     angles = np.arange(views) * np.pi / views
     return seconds_for(lambda: tomopy.recon(data, angles, algorithm="gridrec", ncore=threads)) / (4 * threads)
+
+
+def rtk_fdk(slices: int, size: int, views: int, threads: int) -> float:
+    """Seconds for the whole cone of cone.cpp."""
+    import itk
+    from itk import RTK
+
+    itk.MultiThreaderBase.SetGlobalDefaultNumberOfThreads(threads)
+    geometry = RTK.ThreeDCircularProjectionGeometry.New()
+    for view in range(views):
+        geometry.AddProjection(2.0 * size, 4.0 * size, 360 * view / views)
+
+    def centered(values: np.ndarray, spacing: list[float]) -> object:
+        image = itk.image_from_array(values)
+        image.SetSpacing(spacing)
+        image.SetOrigin(
+            [-step * (count - 1) / 2 for step, count in zip(spacing, values.shape[::-1], strict=True)]
+        )
+        return image
+
+    data = centered(np.random.default_rng(0).random((views, slices, size), np.float32), [2, 2, 1])
+
+    def work() -> None:
+        # Its axis is y.
+        volume = centered(np.zeros((size, slices, size), np.float32), [1, 1, 1])
+        fdk = RTK.FDKConeBeamReconstructionFilter[itk.Image[itk.F, 3]].New()
+        fdk.SetInput(0, volume)
+        fdk.SetInput(1, data)
+        fdk.SetGeometry(geometry)
+        fdk.Update()
+
+    return seconds_for(work, runs=1)
 
 
 def installed(*names: str) -> bool:

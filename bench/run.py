@@ -17,9 +17,10 @@ from typing import Any
 import machine
 import numpy as np
 import tifffile
-from peers import time_peers
+from peers import installed, rtk_fdk, time_peers
 
 PROGRAM = Path(os.environ.get("TOMOLITH_PROGRAM", Path(__file__).parents[1] / "build/bin/tomolith"))
+SIZES = ("slices", "size", "views", "threads")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Case:
     size: int
     views: int
     threads: int = machine.CORES
+    poses: str = "upright"
 
 
 CASES = [
@@ -39,9 +41,13 @@ CASES = [
     Case("G3", "fbp", False, 128, 2048, 2048),
     Case("G5", "files", False, 512, 2048, 2048),
     Case("G7", "sart", False, 128, 1024, 1024),
+    Case("G8", "fdk", False, 1024, 1024, 1024),
+    Case("G9", "pair", False, 1024, 1024, 1024),
     Case("C1", "back", True, 64, 1024, 1024, threads=1),
     Case("C1", "forward", True, 64, 1024, 1024, threads=1),
     Case("CF", "fbp", True, 64, 1024, 1024),
+    Case("C8", "fdk", True, 256, 256, 256),
+    Case("C9", "pair", True, 256, 256, 256),
     Case("CM", "memory", True, 660, 640, 640),
 ]
 
@@ -71,11 +77,24 @@ def floor_of(case: Case, device: str, precision: str) -> float | None:
     return updates * count[case.job] / rate if rate else None
 
 
-def time_library(case: Case, device: str, precision: str) -> Row:
-    settings = {"case": case.job, "device": device, "precision": precision}
-    settings |= {name: getattr(case, name) for name in ("slices", "size", "views", "threads")}
+def measure(program: str, case: Case, **settings: object) -> Any:
+    settings |= {"case": case.job} | {name: getattr(case, name) for name in SIZES}
     words = [f"{name}={value}" for name, value in settings.items()]
-    result = json.loads(subprocess.check_output([PROGRAM.with_name("tomolith_bench_projectors"), *words]))
+    return json.loads(subprocess.check_output([PROGRAM.with_name(f"tomolith_bench_{program}"), *words]))
+
+
+def time_cone(case: Case, device: str, precision: str) -> Row:
+    result = measure("cone", case, device=device, precision=precision, poses=case.poses)
+    row = Row(case, device, result["seconds"], result["error"], remark=case.poses)
+    if case.job == "pair":
+        row.remark += f", {result['forward']:.3g} forward and {result['adjoint']:.3g} back"
+    elif case.on_cpu and case.poses == "upright" and installed("itk"):
+        row.peer_seconds = {"RTK": rtk_fdk(case.slices, case.size, case.views, case.threads)}
+    return row
+
+
+def time_library(case: Case, device: str, precision: str) -> Row:
+    result = measure("projectors", case, device=device, precision=precision)
     row = Row(case, device, result["seconds"], result["error"], floor_of(case, device, precision))
     if case.job in ("back", "forward"):
         row.remark = f"{result['updates_per_second'] / 1e9:,.1f} GU/s"
@@ -140,7 +159,8 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", help="such as G1 C1 (default: all that this machine can run)")
     parser.add_argument("--device", help="for the G cases (default: the GPU that auto picks)")
     parser.add_argument("--precision", default="fast")
-    for name in ("slices", "size", "views", "threads"):
+    parser.add_argument("--poses", default="upright", help="of a cone: tilted, laminography, helix or free")
+    for name in SIZES:
         parser.add_argument(f"--{name}", type=int, help="in place of each case's own")
     parser.add_argument("--output", default="slices", help="the name that recon writes: a folder, or a .tif")
     parser.add_argument("--folder", default="/dev/shm", help="where files are written")
@@ -151,9 +171,7 @@ def main() -> None:
     if unknown := set(arguments.cases) - {case.name for case in CASES}:
         parser.error(f"there is no case {', '.join(sorted(unknown))}")
     gpu = arguments.device or tomolith("devices")["auto"]
-    sizes = {
-        name: value for name in ("slices", "size", "views", "threads") if (value := getattr(arguments, name))
-    }
+    sizes = {name: value for name in SIZES if (value := getattr(arguments, name))}
 
     print("| Case | Job | Slices, views | Device | Seconds | Floor | Error | | Peers |\n" + "|---" * 9 + "|")
     rows = []
@@ -164,10 +182,12 @@ def main() -> None:
             print(f"{usual.name} needs a GPU, or --device.", file=sys.stderr)
             continue
         device = "cpu" if usual.on_cpu else gpu
-        case = replace(usual, on_cpu=device == "cpu", **sizes)
+        case = replace(usual, on_cpu=device == "cpu", poses=arguments.poses, **sizes)
         if case.job in ("files", "memory"):
             with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
                 rows.append(time_process(case, device, arguments.precision, Path(folder) / arguments.output))
+        elif case.job in ("fdk", "pair"):
+            rows.append(time_cone(case, device, arguments.precision))
         else:
             rows.append(time_library(case, device, arguments.precision))
         print(line(rows[-1]), flush=True)

@@ -49,12 +49,14 @@ double cylinder_error(const Device& device, const Geometry& geometry, double rad
 }
 
 TEST_P(Fdk, MeetsTheBoundOnTheConeProblem) {
+  SKIP_SLOW_DEVICE();
   for (const std::vector<double>& angles : {even_angles(240, 2 * pi), even_angles(160, 200 * degree)})
     EXPECT_LT(inserts_error(device, Geometry::cone(angles, {35, 101, 0.5, 52.3}, 120, 300), 8, 4), 0.06)
         << angles.size();
 }
 
 TEST_P(Fdk, ACylinderHasItsValueAtAnyVoxelSizeAndMagnification) {
+  SKIP_SLOW_DEVICE();
   for (const Vec3 voxel : {Vec3{0.5, 0.5, 0.5}, {2, 2, 2}, {0.15, 0.15, 0.2}}) {
     for (const double magnification : {1.0, 10.0}) {
       const auto side = static_cast<Index>(std::min(60.0, 36 / voxel.x));
@@ -68,6 +70,7 @@ TEST_P(Fdk, ACylinderHasItsValueAtAnyVoxelSizeAndMagnification) {
 }
 
 TEST_P(Fdk, ChoosesAndReportsItsWeights) {
+  SKIP_SLOW_DEVICE();
   const auto expect_flat = [&](const Geometry& geometry, double radius, const char* phrase) {
     EXPECT_THAT(Fbp::weighting(geometry), HasSubstr(phrase));
     const double voxel = radius / 15;
@@ -99,11 +102,13 @@ TEST_P(Fdk, ChoosesAndReportsItsWeights) {
 }
 
 TEST_P(Fdk, AFanBeamIsExact) {
+  SKIP_SLOW_DEVICE();
   EXPECT_LT(cylinder_error(device, Geometry::cone(even_angles(200, 250 * degree), {1, 91, 2}, 80, 160), 30),
             0.01);
 }
 
 TEST_P(Fdk, HandlesATurnedDetector) {
+  SKIP_SLOW_DEVICE();
   const auto error = [&](Scanner setup, double arc, double center = 31.3) {
     setup.source_detector_distance = setup.source_axis_distance;
     setup.center_row = 20.25;  // Slices that lie on rows would favour the upright detector.
@@ -140,6 +145,7 @@ TEST_P(Fdk, HandlesATurnedDetector) {
 }
 
 TEST_P(Fdk, AHelixIsNearlyAsSharpAsACircleWithANarrowCone) {
+  SKIP_SLOW_DEVICE();
   const Grid grid = Grid::centered({45, 49, 49});
   const double circle = inserts_error(
       device, Geometry::orbit(even_angles(90, 2 * pi), {55, 53, 2}, {1000, 2000, 27.25}, grid), 20, 0);
@@ -163,6 +169,7 @@ TEST_P(Fdk, AHelixIsNearlyAsSharpAsACircleWithANarrowCone) {
 
 // Laminography misses a double cone of frequencies, which leaves the cosine of the tilt at a ball's centre.
 TEST_P(Fdk, LaminographyRecoversAllButTheMissingCone) {
+  SKIP_SLOW_DEVICE();
   const Sphere ball{{4, -3, 2}, 9, 0.02};
   for (const double tilt : {20 * degree, -60 * degree}) {
     for (const Scanner& setup :
@@ -217,6 +224,7 @@ TEST_P(Fdk, ItsAdjointIsItsTranspose) {
 }
 
 TEST_P(Fdk, ASlabWithItsRowsAndViewsIsThatPartOfTheWhole) {
+  SKIP_SLOW_DEVICE();
   const Grid grid = Grid::centered({27, 19, 21}, {1, 1, 0.8});
   for (const auto& [name, geometry] : invertible_scans(grid)) {
     const std::vector<float> data = noise(geometry.projection_shape().size(), 1);
@@ -249,6 +257,7 @@ TEST_P(Fdk, EveryPathGivesTheElementKernelsResult) {
 }
 
 TEST_P(Fdk, VoxelsThatFallExactlyOnAColumnAreNotLost) {
+  SKIP_SLOW_DEVICE();
   const Geometry geometry = Geometry::orbit(
       even_angles(8, 2 * pi), {35, 61, 0.5},
       {.source_axis_distance = 60, .source_detector_distance = 150, .lamino_angle = -20 * degree});

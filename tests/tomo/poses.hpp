@@ -6,6 +6,11 @@
 
 #include "support/scenes.hpp"
 
+/// Skips OpenCL on a CPU, which spends seconds compiling each size of FFT. For tests whose kernels others
+/// cover.
+#define SKIP_SLOW_DEVICE() \
+  if (device.info().rank == 0) GTEST_SKIP() << "a slow device"
+
 namespace tomolith::test {
 
 constexpr double degree = pi / 180;

@@ -110,7 +110,7 @@ TEST_P(AnyPose, MatchesThemForVoxelsOfAQuarterToFourPixels) {
 
 TEST_P(AnyPose, IsJosephsMethodWithinTheBoundOfExact) {
   for (const auto& [name, geometry] :
-       scans_of_each_kind(Grid::centered({23, 37, 27}, {1.1, 1, 1.6}), 8, 21, 45)) {
+       scans_of_each_kind(Grid::centered({23, 37, 27}, {1.1, 1, 1.6}), 16, 21, 33)) {
     SCOPED_TRACE(name);
     expect_joseph(device, geometry);
     // Elsewhere the two are the same.
@@ -120,7 +120,7 @@ TEST_P(AnyPose, IsJosephsMethodWithinTheBoundOfExact) {
 }
 
 TEST_P(AnyPose, KeepsThatBoundFarFromTheFirstPixelAndVoxel) {
-  const std::array angles{0.001, 3.14};
+  const std::array angles{0.0, 0.001, 0.003, 0.01, 3.13, 3.14, 3.15};
   for (const double roll : {0.0, 0.002}) {
     const Scanner setup{
         .source_axis_distance = 9000, .source_detector_distance = 18000, .detector_roll = roll};
@@ -148,7 +148,7 @@ TEST_P(AnyPose, TheAdjointKeepsItsBoundForDataOfAnyMagnitude) {
 
 TEST_P(AnyPose, WorksAtEverySize) {
   const std::vector<std::pair<Shape, Shape>> sizes{{{1, 1, 1}, {1, 1, 1}},     {{1, 65, 17}, {70, 1, 33}},
-                                                   {{2, 3, 65}, {3, 2, 64}},   {{130, 9, 2}, {5, 129, 3}},
+                                                   {{2, 3, 65}, {3, 2, 64}},   {{130, 9, 2}, {15, 129, 3}},
                                                    {{33, 1, 5}, {135, 65, 7}}, {{260, 3, 3}, {2, 270, 2}}};
   for (const auto& [volume, data] : sizes) {
     SCOPED_TRACE(to_string(volume) + " on " + to_string(data));
@@ -163,7 +163,7 @@ TEST_P(AnyPose, WorksAtEverySize) {
 
 TEST_P(AnyPose, TakesDetectorsThatAreUpsideDownOrMirrored) {
   const Geometry cone =
-      Geometry::cone(even_angles(6, 5), {25, 31, 2}, 60, 120).with_volume(Grid::centered({22, 23, 25}));
+      Geometry::cone(even_angles(16, 5), {25, 31, 2}, 60, 120).with_volume(Grid::centered({22, 23, 25}));
   std::vector<Pose> views = cone.flip_columns().views();
   for (Pose& pose : views) {
     pose.detector = pose.point_at({0, 24});
@@ -184,7 +184,7 @@ TEST_P(AnyPose, TheAdjointHoldsForWideConesAndVoxelsOfAQuarterToFourPixels) {
 
 TEST_P(AnyPose, SmallVoxelsGetTheWeightsOfTheElementKernel) {
   for (const auto& [name, geometry] :
-       scans_of_each_kind(Grid::centered({21, 19, 23}, {0.3, 0.45, 0.7}), 4, 21, 13)) {
+       scans_of_each_kind(Grid::centered({21, 19, 23}, {0.3, 0.45, 0.7}), 14, 21, 9)) {
     for (const bool adjoint : {false, true}) {
       const std::vector<float> x =
           noise((adjoint ? geometry.projection_shape() : geometry.volume().shape).size(), 2);
@@ -245,6 +245,16 @@ TEST_P(AnyPose, PartsAddUpToTheWhole) {
   }
 }
 
+TEST_P(AnyPose, ALevelViewOfAShiftedScanKeepsTheScansWeights) {
+  const Geometry geometry =
+      Geometry::parallel(std::array{0.78, 2.0}, {5, 31}).shift_content({}, std::array{0.3, 0.0});
+  const Projector whole(device, geometry);
+  const std::vector<float> x = noise(whole.domain().size(), 1);
+  EXPECT_LT(relative_error(product(*whole.relative(geometry.take_views(std::array<Index, 1>{0})), x),
+                           cut(product(whole, x), whole.range(), {0, 1})),
+            1e-6);
+}
+
 TEST_P(AnyPose, RepeatsBitForBit) {
   for (const auto& [name, geometry] : scans_of_each_kind(Grid::centered({21, 33, 35}), 5, 21, 37)) {
     for (const bool adjoint : {false, true}) {
@@ -258,6 +268,7 @@ TEST_P(AnyPose, RepeatsBitForBit) {
 }
 
 TEST_P(AnyPose, TwoHundredStepsOfCglsDoNotDiverge) {
+  SKIP_SLOW_DEVICE();
   for (const double voxel : {0.25, 4.0}) {
     const Geometry geometry = Geometry::cone(even_angles(9, 2 * pi), {8, 12, 2}, 9 * std::max(voxel, 1.0),
                                              18 * std::max(voxel, 1.0))
@@ -272,6 +283,7 @@ TEST_P(AnyPose, TwoHundredStepsOfCglsDoNotDiverge) {
 
 // A solver takes steps that are too long, and diverges, if `A A^T` is far above `scale H`.
 TEST_P(AnyPose, HintsBoundTheOperator) {
+  SKIP_SLOW_DEVICE();
   const auto top_eigenvalue = [&](const Geometry& geometry) {
     const Projector a(device, geometry);
     const Hints<float> hints = a.hints(nullptr);
@@ -295,13 +307,14 @@ TEST_P(AnyPose, HintsBoundTheOperator) {
 }
 
 TEST_P(AnyPose, WorkGroupKernelsOnASmallScan) {
+  // Oclgrind cannot run what its optimiser makes of functions that return a struct.
+  setenv("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable", 1);
   for (const double roll : {0.0, 0.3}) {
-    expect_joseph(
-        device,
-        Geometry::orbit(std::array{0.2, 0.8}, {20, 5, 2},
-                        {.source_axis_distance = 40, .source_detector_distance = 80, .detector_roll = roll},
-                        Grid::centered({20, 5, 3})));
+    const Scanner setup{.source_axis_distance = 40, .source_detector_distance = 80, .detector_roll = roll};
+    expect_joseph(device, Geometry::orbit(even_angles(roll == 0 ? 7 : 2, 0.6), {20, 5, 2}, setup,
+                                          Grid::centered({20, 5, 3})));
   }
+  unsetenv("OCLGRIND_BUILD_OPTIONS");
 }
 
 TEST(AnyPoseInput, ASourceBesideTheVolumeIsRefused) {

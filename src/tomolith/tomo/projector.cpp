@@ -21,9 +21,25 @@ Shape sinogram_shape(const Geometry& geometry) {
   return {geometry.projection_shape().z, geometry.volume().shape.z, geometry.projection_shape().x};
 }
 
+/// An order in which neighbours see nearly the same voxels. Views that already follow each other closely keep
+/// theirs, so the turns of a helix stay apart.
+std::vector<Index> nearby_order(const std::vector<double>& angles) {
+  constexpr double turn = 2 * std::numbers::pi;
+  double way = 0;
+  for (std::size_t view = 1; view < angles.size(); ++view)
+    way += std::abs(std::remainder(angles[view] - angles[view - 1], turn));
+  return way < 0.1 * std::ssize(angles) ? Range{0, std::ssize(angles)}.indices() : angle_order(angles, turn);
+}
+
 }  // namespace
 
 struct Projector::Parts {
+  void plan_sweeps(const Projector& a) {
+    const std::vector<Index> views = nearby_order(a.geometry().angles());
+    for (const rays::Sweep& sweep : rays::joseph_sweeps(a.geometry(), views))
+      sweeps.emplace_back(a.device(), sweep, a.range(), a.precision());
+  }
+
   /// For any geometry but a level parallel beam, which has the gatherers instead.
   std::vector<rays::Passes> sweeps;
   std::vector<std::unique_ptr<Gatherer>> forward;
@@ -40,10 +56,7 @@ Projector::Projector(const Device& device, Geometry geometry, Precision precisio
       precision_(precision),
       parts_(std::make_unique<Parts>()) {
   if (!geometry_.is_level_parallel()) {
-    // Views that share a launch then read nearly the same voxels.
-    for (const rays::Sweep& sweep :
-         rays::joseph_sweeps(geometry_, angle_order(geometry_.angles(), 2 * std::numbers::pi)))
-      parts_->sweeps.emplace_back(device, sweep, range(), precision);
+    parts_->plan_sweeps(*this);
     return;
   }
   for (const GatherPlan& plan : plan_projection(geometry_))
@@ -91,6 +104,11 @@ void Projector::multiply_adjoint(const Vector<const float>& y, const Vector<floa
 
 std::shared_ptr<Projector> Projector::relative(Geometry geometry) const {
   auto projector = std::make_shared<Projector>(device(), std::move(geometry), precision_);
+  if (!parts_->back && projector->parts_->back) {
+    // A few views may be level where the whole scan is not. They keep the whole's weights.
+    projector->parts_ = std::make_unique<Parts>();
+    projector->parts_->plan_sweeps(*projector);
+  }
   projector->parts_->workspace = parts_->workspace;
   return projector;
 }

@@ -141,7 +141,9 @@ void Passes::project(const View<const float>& volume, const View<float>& data,
             divide_up(pass.packing.frame / pass.packing.pitch, dialect::packing_run / plane_run),
             pass.packing.pitch},
            pass, plane_run, volume, packed);
-    if (is_upright_ && fills_strips(device, pass.rows)) {
+    // A work-group has a warp for each of several terms.
+    if (is_upright_ && fills_strips(device, pass.rows) &&
+        (is_cpu(device) || pass.terms >= dialect::warp_strips - 1)) {
       run_strips(dialect::strips_project, pass, terms_, packed, data);
     } else {
       project_tiles(pass, are_alike_, terms_, packed, data);

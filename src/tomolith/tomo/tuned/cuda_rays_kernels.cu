@@ -152,12 +152,12 @@ __global__ void __launch_bounds__(window_threads, 3)
 // each plane, and each plane has a bank of shared memory to itself.
 
 constexpr int scatter_warps = 32;
-/// A border takes what falls just outside.
+/// A border takes all that falls outside, which saves a branch. Its last line has zeros added beyond it.
 constexpr int cube_pitch = cube_side + 2;
 constexpr int place_bits = 24;
 
 struct Cube {
-  int sums[cube_pitch * cube_pitch][cube_side];
+  int sums[cube_pitch * (cube_pitch + 1) + 1][cube_side];
   int4 rays[scatter_warps][warp_size];  ///< The place along a and b in the first plane, and their slopes.
   int values[scatter_warps][warp_size];
   NearTerm terms[most_terms];
@@ -192,12 +192,16 @@ __device__ int to_place(float voxels) { return __float2int_rn(voxels * (1 << pla
 
 /// `value` times the fraction of `place`.
 __device__ int share_of(int value, unsigned place) {
-  return __mulhi(2 * value, static_cast<int>(place << (32 - place_bits) >> 1));
+  Index product;
+  // The compiler would make this a full 64-bit product.
+  asm("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"(value), "r"(place % (1U << place_bits)));
+  return static_cast<int>(product >> place_bits);
 }
 
 __device__ __forceinline__ void scatter_ray(Cube& cube, int4 ray, int value, int plane) {
-  const unsigned a = ray.x + plane * ray.z, b = ray.y + plane * ray.w;
-  if (max(a, b) >= (cube_side + 1U) << place_bits) return;
+  constexpr unsigned border = (cube_side + 1U) << place_bits;
+  const unsigned a = min<unsigned>(ray.x + plane * ray.z, border),
+                 b = min<unsigned>(ray.y + plane * ray.w, border);
   int* sum = &cube.sums[(a >> place_bits) * cube_pitch + (b >> place_bits)][plane];
   const int far = share_of(value, a), near = value - far, near_high = share_of(near, b),
             far_high = share_of(far, b);
