@@ -225,6 +225,7 @@ class Helix final : public Method {
         filter_(device, rebinned_.shape(), plan.columns, plan.task().options,
                 voxel_span(plan.task().geometry).column) {
     std::vector<dialect::Float2> directions;
+    directions.reserve(plan.half_turn);
     for (Index wedge = 0; wedge < plan.half_turn; ++wedge)
       directions.push_back({static_cast<float>(std::cos(plan.angle_of(wedge))),
                             static_cast<float>(std::sin(plan.angle_of(wedge)))});
