@@ -83,11 +83,13 @@ class FolderPart final : public Writer {
  private:
   /// Slices would otherwise be scattered over the machines' own disks.
   void require_one_folder(const io::Path& path) const {
-    std::optional<io::Output> mark;
-    const io::Path folder = path.has_filename() ? path : path.parent_path();
-    if (ranks_.is_first())
-      mark.emplace((is_directory(folder) ? folder : folder.parent_path()) / "mark", 0, true);
-    const io::Path name = ranks_.broadcast(mark ? mark->temporary_path().string() : "");
+    std::optional<io::Temporary> mark;
+    if (ranks_.is_first()) {
+      const io::Path folder = path.has_filename() ? path : path.parent_path();
+      mark.emplace(is_directory(folder) ? folder : folder.parent_path(), path, 0);
+      io::File::create(mark->path(), path).close();
+    }
+    const io::Path name = ranks_.broadcast(mark ? mark->path().string() : "");
     if (!exists(name)) {
       throw FileError(
           fmt::format("rank {} sees another {} than rank 0; write to a shared disk, or to one file",
