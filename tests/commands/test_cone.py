@@ -88,7 +88,7 @@ def test_a_bead_is_found_in_its_place(name):
         assert centroid(recon("scan.h5", **flags, **method)) == pytest.approx(bead + (0, 0, level), abs=0.1)
 
 
-@pytest.mark.parametrize("method", [{}, {"method": "sirt", "iterations": 15}], ids=["fdk", "sirt"])
+@pytest.mark.parametrize("method", [{}, {"method": "cgls", "iterations": 4}], ids=["fdk", "cgls"])
 @pytest.mark.parametrize(
     ("options", "scale", "middle"),
     [
@@ -96,14 +96,14 @@ def test_a_bead_is_found_in_its_place(name):
         ({"bin": 3}, 3, (0, 0, -1)),
         ({"rows": "12:31"}, 1, (0, 0, 4)),
         ({"rows": "11:31", "bin": 2, "columns": "0:58"}, 2, (0, 0, 3.5)),
-        ({"views": "1:120:2"}, 1, (0, 0, 0)),
+        ({"views": "1:72:2"}, 1, (0, 0, 0)),
         ({"roi": "27:50,15:36,13:28"}, 1, (8, -5, 3)),
         ({"voxel_size": "0.15mm,0.15mm,0.3mm", "size": 41}, (0.75, 0.75, 1.5), (0, 0, 0)),
     ],
 )
 @pytest.mark.heavy
 def test_a_bead_keeps_its_place(options, scale, middle, method):
-    flags = Scanner(center=32.3, roll=1).write([(*BEAD, 4.5, 0.1)])
+    flags = Scanner(arc(72), center=32.3, roll=1).write([(*BEAD, 4.5, 0.1)])
     assert centroid(recon("scan.h5", **flags, **options, **method)) * scale + middle == pytest.approx(
         BEAD, abs=0.15
     )
@@ -239,7 +239,7 @@ def test_a_geometry_file_gives_poses_and_a_volume():
     with h5py.File("scan.h5") as exact, h5py.File("projected.h5") as projected:
         assert error(projected["exchange/data"][:], -np.log((exact["exchange/data"][:] - 100) / 5e4)) < 0.07
     assert error(recon("projected.h5", method="cgls", iterations=30), np.load("truth.npy")) < 0.02
-    assert "--method" in refusal("recon", "scan.h5", output="v.npy")
+    assert "sirt" in refusal("recon", "scan.h5", output="v.npy")
 
 
 def test_info_preview_and_pipelines_know_the_geometry():

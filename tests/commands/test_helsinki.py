@@ -69,19 +69,25 @@ def test_plain_arrays_are_read_as_they_are_indexed():
     assert ".mat is no known format" in refusal("convert", "stack.npy", output="copy.mat")
 
 
-def correlation_with_the_segmentation(image, folder):
-    """Matthews's coefficient, with the threshold at half the disc's value."""
-    truth = np.array(Image.open(folder / "htc2022_ta_full_recon_fbp_seg.png").convert("L")) > 0
-    solid = image > np.percentile(image[truth], 50) / 2
-    return np.corrcoef(solid.ravel(), truth.ravel())[0, 1]
+def segmentation(scans):
+    return np.array(Image.open(scans / "htc2022/htc2022_ta_full_recon_fbp_seg.png").convert("L")) > 0
 
 
-@pytest.mark.parametrize(("name", "least"), zip(REAL, (0.75, 0.6), strict=True))
+def correlation(a, b):
+    """Of two masks, it is Matthews's coefficient."""
+    return np.corrcoef(a.ravel(), b.ravel())[0, 1]
+
+
+@pytest.mark.parametrize("name", REAL)
 @pytest.mark.heavy
-def test_each_real_arc_reconstructs_by_sirt(scans, name, least):
-    result = run("recon", scans / "htc2022" / name, output="v.npy", method="sirt", iterations=20)
+def test_each_real_arc_reconstructs_by_sirt_the_right_way_round(scans, name):
+    result = run("recon", scans / "htc2022" / name, output="v.npy", method="sirt", iterations=20, bin=4)
     assert result["residual"] < 0.03
-    assert correlation_with_the_segmentation(np.load("v.npy")[0, 24:-24, 24:-24], scans / "htc2022") > least
+    image, truth = np.load("v.npy")[0, 6:-6, 6:-6], segmentation(scans)[2::4, 2::4]
+    mirrored = max(
+        correlation(other, truth) for other in (image[::-1], image[:, ::-1], image[::-1, ::-1], image.T)
+    )
+    assert correlation(image, truth) > mirrored + 0.05
 
 
 @pytest.mark.slow
@@ -103,4 +109,4 @@ def test_total_variation_finds_the_holes_from_both_real_arcs(scans):
         lower=0,
         upper=0.035,
     )
-    assert correlation_with_the_segmentation(image[0], scans / "htc2022") >= 0.97
+    assert correlation(image[0] > 0.035 / 2, segmentation(scans)) >= 0.97

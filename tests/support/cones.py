@@ -69,14 +69,17 @@ class Scanner:
 
     def integrals(self, spheres):
         """Spheres are (x, y, z, radius) in voxels, with a value per voxel."""
+        places, radii, values = np.hsplit(np.array(spheres, float), [3, 4])
         views = []
         for point, direction in self.rays():
             unit = direction / np.linalg.norm(direction, axis=-1, keepdims=True)
-            total = 0
-            for *place, radius, value in spheres:
-                squares = (np.cross(point / self.voxel - place, unit) ** 2).sum(-1)
-                total += 2 * value * np.sqrt(np.maximum(radius**2 - squares, 0))
-            views.append(np.reshape(total, (self.rows, self.columns)))
+            nearest = point / self.voxel - unit * (point / self.voxel * unit).sum(-1, keepdims=True)
+            # By Pythagoras, for each sphere and ray.
+            squares = np.einsum("sk,rk->sr", places, unit) ** 2 + 2 * np.einsum("sk,rk->sr", places, nearest)
+            squares += radii**2 - (places**2).sum(1, keepdims=True)
+            squares -= (nearest**2).sum(1)
+            chords = np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+            views.append(2 * np.einsum("s,sr->r", values[:, 0], chords).reshape(self.rows, self.columns))
         return np.array(views, "f4")
 
     def write(self, spheres, name="scan.h5"):

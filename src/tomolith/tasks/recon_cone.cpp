@@ -22,18 +22,21 @@ ConeSlabs::ConeSlabs(const ReconPlan& plan, std::span<const Device> devices)
   const Index views = plan.geometry.projection_shape().z;
   const Index sharers = std::ssize(devices);
   for (const Device& device : devices) {
-    if (Fbp::adds_views(plan.geometry)) {
-      // Half of the memory is left for thicker slabs.
-      const Index run = resources.piece_size(device, views, longest_run, "slice", [&](Index count) {
-        return (count > 1 ? 2 : 1) * sharers * memory(device, 1, divide_up(views, count));
-      });
-      runs_ = std::max(runs_, divide_up(views, run));
-    }
     const Index most = sharers > 1 ? divide_up(slices, fewest_slabs * sharers)
                                    : std::max(best_slice_count(device), divide_up(slices, fewest_slabs));
-    height_ = std::min(height_, resources.piece_size(device, slices, most, "slice", [&](Index count) {
-      return sharers * memory(device, count, runs_);
-    }));
+    const auto height_for = [&](Index runs) {
+      return resources.piece_size(device, slices, most, "slice",
+                                  [&](Index count) { return sharers * memory(device, count, runs); });
+    };
+    if (Fbp::adds_views(plan.geometry)) {
+      // The longest runs that leave the slabs nearly as thick as they can be.
+      const Index thickest = height_for(views);
+      runs_ = std::max(runs_, divide_up(views, longest_run));
+      while (sharers * memory(device, thickest - thickest / 4, runs_) > resources.budget(device) &&
+             runs_ < views)
+        runs_ = std::min(2 * runs_, views);
+    }
+    height_ = std::min(height_, height_for(runs_));
   }
   for (Index first = 0; first < slices; first += height_)
     parts_.push_back(part_at(first, std::min(height_, slices - first)));

@@ -71,7 +71,7 @@ struct Fan : Rays {
   }
 
   Geometry geometry(Index views, Index width) const {
-    const Geometry parallel = Rays::geometry(views, width);
+    Geometry parallel = Rays::geometry(views, width);
     if (!pixel_size && setup == Setup{}) return parallel;
     const double center = center_of(parallel);
     const Geometry rays =
