@@ -54,16 +54,9 @@ def test_two_devices_give_the_volume_of_one(device):
     scenes.write_counts(
         "scan.h5", scenes.integrals(scenes.inserts(20), scenes.half_turn(30), 37, 45), scenes.half_turn(30)
     )
-    for options in ({"center": 22}, {"center": 22, "method": "sart", "iterations": 1, "subsets": 2}):
-        assert (
-            scenes.error(
-                recon("scan.h5", device=f"cpu,{device}", **options), recon("scan.h5", device="cpu", **options)
-            )
-            < 5e-4
-        )
-    assert "one --device" in refusal(
-        "recon", "scan.h5", output="v.npy", center=22, device="cpu,cpu", method="tv"
-    )
+    for method in ({}, {"method": "sart", "iterations": 1, "subsets": 2}, {"method": "tv", "iterations": 2}):
+        one, two = (recon("scan.h5", center=22, device=name, **method) for name in ("cpu", f"cpu,{device}"))
+        assert scenes.error(two, one) < 5e-4
 
 
 @pytest.mark.parametrize(
