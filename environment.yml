@@ -26,6 +26,12 @@ dependencies:
   - libtiff
   - libzip
   - bzip2
+  - libdeflate
+  - lz4-c
+  - zstd
+  - liblzf
+  - blosc
+  - pugixml
   - zeromq
   - cppzmq
   - nlohmann_json

@@ -16,6 +16,16 @@ void declare_setup(Options& options, Setup& setup);
 /// `setup` with those fields that `changes` has.
 Setup overridden(Setup setup, const Setup& changes);
 
+/// How samples lie in a file that has no header to say so.
+struct RawOptions {
+  std::optional<Shape> shape;  ///< With one frame, a file holds as many as fit it.
+  std::optional<DataType> type;
+  Index offset = 0;  ///< The bytes before the samples.
+  bool big_endian = false;
+
+  void declare(Options& options);
+};
+
 /// What a scan's file leaves out, or what is to be used in place of what it says.
 struct ScanOptions {
   std::string dataset;
@@ -30,6 +40,7 @@ struct ScanOptions {
   std::optional<double> axis_angle;  ///< Radians.
   Setup setup;
   std::string geometry;
+  RawOptions raw;
 
   // For a caller that holds these already. They are no declared options.
   std::vector<double> angle_list;  ///< Radians.
@@ -48,8 +59,9 @@ struct Scan {
   /// The file's, overridden by the options. Each list is empty or has one finite entry per view.
   Metadata metadata;
   /// For each of "projections", "flats", "darks", "angles", "pixel size", "center", "values", "axis angle",
-  /// "acquisition order", "prior doses", "shifts", "poses", "white level" and the setup's options that is
-  /// known, the field, file or option that it came from.
+  /// "acquisition order", "prior doses", "shifts", "poses", "white level", "flat places", "energy",
+  /// "propagation distance" and the setup's options that is known, the field, file or option that it came
+  /// from.
   std::vector<std::pair<std::string, std::string>> sources;
   /// What was assumed or left out in reading it, a short phrase each.
   std::vector<std::string> notes;

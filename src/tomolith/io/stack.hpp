@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <filesystem>
@@ -39,6 +40,12 @@ struct Metadata {
   std::vector<Pose> poses;
   std::optional<Grid> volume;         ///< The voxels that a scan is meant for, in place of the default ones.
   std::optional<double> white_level;  ///< The counts of the open beam, for a scan without flats.
+  /// For each frame of a scan's flats, how many views were taken before it. Empty if unknown.
+  std::vector<Index> flat_places;
+  std::optional<double> energy;                ///< Of the beam, in keV.
+  std::optional<double> propagation_distance;  ///< From the sample to the detector, in millimetres.
+  /// The values that the lowest and the highest integer of the samples' type stand for.
+  std::optional<std::array<double, 2>> sample_range;
   /// The names of the fields in a vendor's file that were read, and that were not. No writer records them.
   std::vector<std::string> fields_used;
   std::vector<std::string> fields_ignored;
@@ -68,6 +75,8 @@ std::vector<T> taken_at(const std::vector<T>& values, std::span<const Index> pla
 /// Keeps the entries of `views` in each list that is known.
 inline void keep_views(Metadata& metadata, std::span<const Index> views) {
   each_view_list([&](auto& list) { list = list.empty() ? list : taken_at(list, views); }, metadata);
+  for (Index& place : metadata.flat_places)
+    place = std::count_if(views.begin(), views.end(), [&](Index view) { return view < place; });
 }
 
 /// A stack of equally sized frames. A single image is a stack of one.
@@ -115,7 +124,8 @@ struct WriterOptions {
   std::shared_ptr<const Reader> darks;
 };
 
-/// Opens a file, a folder of images or a pattern such as "proj_*.tif". `dataset` is a path inside HDF5.
+/// Opens a file, a folder of images or a pattern such as "proj_*.tif". `dataset` is a path inside HDF5
+/// or Zarr.
 std::shared_ptr<const Reader> open_stack(const std::filesystem::path& path, const std::string& dataset = "");
 
 /// A reader over samples in memory, which `samples` keeps alive.

@@ -50,9 +50,25 @@ class MemoryWriter final : public Writer {
   Index frame_bytes_;
 };
 
+/// How the values of an output are stored.
+struct EncodingOptions {
+  std::optional<DataType> type;  ///< By default, as they come.
+  /// What the lowest and the highest integer stand for. By default, the lowest and the highest value.
+  std::optional<std::array<double, 2>> range;
+
+  void declare(Options& options);
+};
+
+/// How values were turned into integers.
+struct Scaling {
+  std::array<double, 2> range{};
+  double clipped = 0;  ///< The share of them that lay outside it.
+};
+
 struct OutputOptions {
   std::filesystem::path path;
   bool overwrite = false;
+  EncodingOptions encoding;  ///< For `reconstruct` and `convert`.
 };
 
 /// What a command made.
@@ -60,6 +76,7 @@ struct Report {
   Shape shape;
   std::string device;
   std::vector<Timing> timings;
+  std::optional<Scaling> scaling;
 };
 
 /// The options that are set, to record in an output.
