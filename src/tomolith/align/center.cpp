@@ -70,7 +70,8 @@ auto map(const std::vector<Mirror>& mirrors, Monitor& monitor, Function function
 
 struct Peak {
   double column = 0;
-  double lead = 0;  ///< Over any other place, in evidence.
+  double lead = 0;   ///< Over any other place, in evidence.
+  Profile evidence;  ///< For each half column.
 };
 
 /// The likeliest centre anywhere on the detector, to half a column.
@@ -93,7 +94,8 @@ Peak search(const std::vector<Mirror>& mirrors, Monitor& monitor) {
     cross += part.cross[best];
     energy += part.energy[best];
   }
-  return {best / 2.0, cross > 0 && energy > 0 ? cross / energy * (total[best] - rival_factor * rival) : 0};
+  return {best / 2.0, cross > 0 && energy > 0 ? cross / energy * (total[best] - rival_factor * rival) : 0,
+          total};
 }
 
 /// The mean by inverse variance. Its variance grows if the estimates disagree (Birge's ratio).
@@ -161,7 +163,10 @@ Center find_center(View<const float> projections, std::span<const double> angles
       estimate = kept;
     }
   }
-  return {estimate->column, confidence(peak, *estimate)};
+  Center center{estimate->column, confidence(peak, *estimate)};
+  center.scores.assign(peak.evidence.begin(), peak.evidence.end());
+  for (Index t = 0; t < std::ssize(center.scores); ++t) center.tried_columns.push_back(t / 2.0);
+  return center;
 }
 
 }  // namespace tomolith

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "tomolith/compute/array.hpp"
 #include "tomolith/core/monitor.hpp"
@@ -17,6 +18,18 @@ struct Center {
   // Only where the beam is no level parallel one, and the views bear them out.
   std::optional<double> roll;       ///< The detector's, in radians.
   std::optional<bool> is_reversed;  ///< Whether the sample turned against the angles.
+  /// The search's evidence for each place of the axis. It is empty where the mean view gave the axis.
+  std::vector<double> tried_columns;
+  std::vector<double> scores;
+
+  /// The same on a detector whose column `c` is this one's `place(c)`.
+  template <class Place>
+  Center on_columns(const Place& place) const {
+    Center moved = *this;
+    moved.column = place(column);
+    for (double& tried : moved.tried_columns) tried = place(tried);
+    return moved;
+  }
 };
 
 /// Finds the rotation axis of a parallel-beam scan that covers at least 170 degrees.

@@ -237,7 +237,9 @@ Scan assemble(const io::Path& path, const io::Contents& contents, const Referenc
   Scan scan{.stack = contents.stack,
             .projections = contents.stack,
             .metadata = contents.stack->info().metadata,
-            .notes = contents.stack->notes()};
+            .notes = contents.stack->notes(),
+            .path = path,
+            .options = options};
   const Shape shape = contents.stack->info().shape;
   // Only its having exactly one angle tells a scan of one view from a sinogram.
   const Index angles = poses                ? std::ssize(poses->views)

@@ -65,6 +65,9 @@ struct Scan {
   std::vector<std::pair<std::string, std::string>> sources;
   /// What was assumed or left out in reading it, a short phrase each.
   std::vector<std::string> notes;
+  /// What it was opened with. The path is empty for a stack that was open already.
+  std::filesystem::path path;
+  ScanOptions options;
 };
 
 /// A single image is a sinogram `(view, column)`, and opens as a scan of one row. A tilt series takes what

@@ -31,9 +31,9 @@ Center search_in(const Sinograms& sinograms, const Selection& selection, const s
   const Array<float> rows(cpu, {shape.z, std::ssize(slabs) * slabs.front().size(), shape.x});
   sinograms.load(selection, slabs, rows, monitor);
   const Interruptible scope(monitor);
-  Center center = find_center(rows, selection.take(sinograms.angles()), monitor);
-  center.column += static_cast<double>(selection.columns.begin);
-  return center;
+  return find_center(rows, selection.take(sinograms.angles()), monitor).on_columns([&](double column) {
+    return column + selection.columns.begin;
+  });
 }
 
 /// All rows, and as many views as can help.

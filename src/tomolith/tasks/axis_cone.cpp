@@ -207,9 +207,8 @@ Center search_cone(const Sinograms& sinograms, const SelectionOptions& selection
     Center center = fans.angles.empty() ? Center{}
                                         : find_fan_center(fans.view(), fans.angles, scanner_of(rolled, raw),
                                                           start - raw.columns.begin, monitor);
-    center.column += static_cast<double>(raw.columns.begin);
     center.roll = mirror.roll;
-    return center;
+    return center.on_columns([&](double column) { return column + raw.columns.begin; });
   };
   Center best = search_at({});
   // A mirror that the rays contradict was a chance match, and so was its roll.

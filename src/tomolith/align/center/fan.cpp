@@ -115,9 +115,8 @@ Center search_about(const View<const float>& fans, std::span<const double> angle
     kept.push_back(sign * angles[view]);
   }
   if (kept.empty() || !shows_center(kept)) return {center};
-  const Center found =
-      find_center({fans.device(), sorted.data(), {std::ssize(kept), shape.y, count}}, kept, monitor);
-  return {rays.column_at(first + found.column * step), found.confidence};
+  return find_center({fans.device(), sorted.data(), {std::ssize(kept), shape.y, count}}, kept, monitor)
+      .on_columns([&](double ray) { return rays.column_at(first + ray * step); });
 }
 
 Center search_from(const View<const float>& fans, std::span<const double> angles, double sign,
