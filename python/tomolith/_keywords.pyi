@@ -45,6 +45,7 @@ class Fbp(TypedDict, total=False):
     filter: str | None
     cutoff: float | None
     precision: str | None
+    padding: float | None
     no_mask: bool | None
     device: str | None
     threads: int | None
@@ -213,6 +214,7 @@ class Recon(Scan, total=False):
     filter: str | None
     cutoff: float | None
     precision: str | None
+    padding: float | None
     no_mask: bool | None
     iterations: int | None
     subsets: int | None
@@ -294,6 +296,7 @@ class Preview(Scan, total=False):
     filter: str | None
     cutoff: float | None
     precision: str | None
+    padding: float | None
     no_mask: bool | None
     iterations: int | None
     subsets: int | None

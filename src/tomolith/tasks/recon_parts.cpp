@@ -58,7 +58,7 @@ void ReconPart::join(Ranks& ranks) {
 
 bool is_one_problem(const ReconPlan& plan) {
   const ReconOptions& options = plan.options;
-  return options.method != Method::fbp &&
+  return !is_analytic(options.method) &&
          !(leaves_slices_apart(options.method) && plan.geometry.is_level_parallel() &&
            options.solver.checkpoint.empty() && options.files.start.empty());
 }

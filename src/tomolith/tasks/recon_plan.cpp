@@ -36,7 +36,7 @@ Codec<Vec3> voxel_codec() {
 
 struct FilterChoice : FilterOptions {
   void declare(Options& options, std::optional<Method> method = {}) {
-    if (method.value_or(Method::fbp) == Method::fbp) FilterOptions::declare(options);
+    if (is_analytic(method.value_or(Method::fbp))) FilterOptions::declare(options);
   }
 };
 
@@ -108,6 +108,7 @@ ReconOptions settled(const Sinograms& sinograms, ReconOptions options, Monitor& 
   rays_of(scan, sinograms.shape());  // Refuses impossible lengths before any search.
   check_slab(options, *sinograms.scan().metadata.values);
   if (options.slab.thickness) options.fbp.no_mask = true;
+  options.fbp.gridding = options.method == Method::fourier;
   refuse_other_methods(options, *sinograms.scan().metadata.values);
   // A measured scan is noisy.
   if (options.method == Method::tval3)
@@ -224,7 +225,7 @@ Selection selection_of(const ReconPlan& plan) {
     const Geometry all = selected(shifted_rays(plan), selection).with_volume(plan.layout.grid);
     all.check();
     // The slabs of filtered back-projection choose their own.
-    if (plan.options.method != Method::fbp)
+    if (!is_analytic(plan.options.method))
       selection.rows = selection.raw_rows(all.rows_reached(all.volume()));
   }
   if (plan.layout.x_tilt == 0) return selection;
@@ -274,7 +275,8 @@ void ReconOptions::declare_job(Options& options) {
   aligning.declare(options);
   slab.declare(options);
   options.group("Method");
-  options.add("method", method, method_codec(), "Filtered back-projection, or an iterative method");
+  options.add("method", method, method_codec(),
+              "Filtered back-projection, its Fourier form, or an iterative method");
   fbp.declare(options);
   solver.declare(options);
   options.add("statistical-weights", statistical_weights, codec::flag(),

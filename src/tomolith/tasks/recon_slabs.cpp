@@ -111,6 +111,12 @@ Domain::Domain(const Geometry& wanted, const ReconPlan& plan) : geometry(wanted)
     high.y = (depth - grid.voxel.y) / 2;
     low.x = -high.x, low.y = -high.y;
   }
+  if (const std::optional<double> padding = plan.options.fbp.padding) {
+    // What lies outside the field then has voxels of its own, and is not heaped on the rim.
+    const Vec3 more{*padding * (high.x - low.x),
+                    plan.options.slab.thickness ? 0 : *padding * (high.y - low.y), 0};
+    low = low - more, high = high + more;
+  }
   const auto span = [](double from, double to, double origin, double side, Index count) {
     return Range{std::min<Index>(0, std::llround((from - origin) / side)),
                  std::max<Index>(count, std::llround((to - origin) / side) + 1)};

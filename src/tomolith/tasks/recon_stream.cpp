@@ -15,7 +15,7 @@ class SlabMethod {
   std::optional<Summary> run(const Geometry& geometry, const View<float>& sinograms,
                              const View<float>& volume, Monitor& monitor) {
     const Device& device = volume.device();
-    if (options_.method == Method::fbp) {
+    if (is_analytic(options_.method)) {
       // Slabs differ only in their height, which the plan does not depend on.
       if (std::exchange(planned_, volume.shape()) != volume.shape())
         fbp_.emplace(device, geometry, options_.fbp);
@@ -34,9 +34,9 @@ class SlabMethod {
 
   Index memory(const Device& device, const Geometry& geometry) const {
     const Index slabs = Graph::items_in_flight * geometry.volume().shape.size() * Index{sizeof(float)};
-    return slabs + (options_.method == Method::fbp ? Fbp::memory(device, geometry, options_.fbp)
-                                                   : solver_memory(device, Domain(geometry, plan_).geometry,
-                                                                   vector_counts(options_.method)));
+    return slabs + (is_analytic(options_.method) ? Fbp::memory(device, geometry, options_.fbp)
+                                                 : solver_memory(device, Domain(geometry, plan_).geometry,
+                                                                 vector_counts(options_.method)));
   }
 
  private:
@@ -106,7 +106,7 @@ ReconPart run_graphs(Slabs& slabs, const Make& make, Range own, std::span<const 
 ReconPart stream_slabs(const ReconPlan& whole, std::span<const Device> devices, Writer& writer,
                        Monitor& monitor) {
   const bool is_level = whole.geometry.is_level_parallel();
-  if (!is_level) monitor.note(Fbp::weighting(whole.geometry));
+  if (!is_level) monitor.note(Fbp::weighting(whole.geometry, whole.options.fbp));
   const Range own = slices_of_rank(whole);
   if (own.size() == 0) return {};
   const ReconPlan plan = with_slices(whole, own);

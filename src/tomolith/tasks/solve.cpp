@@ -51,7 +51,7 @@ void SystemOptions::declare(Options& options) {
   options.add("shape", shape, codec::shape(),
               "The volume's voxels; one or two numbers give a line or an image");
   Codec<Method> methods = method_codec();
-  methods.hint.erase(0, methods.hint.find('|') + 1);
+  methods.hint.erase(0, methods.hint.find("sirt"));
   options.add("method", method, methods, "The iterative method");
   solver.declare(options);
   files.declare(options);

@@ -30,7 +30,8 @@ Summary dispatch(Method method, const SolverOptions& options, const BasicOperato
     case Method::tv:
       return tv(a, b, x, options.tv, monitor, extras);
     default:
-      throw InputError("--method fbp needs a scan; choose an iterative method");
+      throw InputError(
+          fmt::format("--method {} needs a scan; choose an iterative method", method_codec().format(method)));
   }
 }
 
@@ -73,7 +74,7 @@ Codec<Method> method_codec() {
 }
 
 void SolverOptions::declare(Options& options, std::optional<Method> method) {
-  if (method == Method::fbp) return;
+  if (method && is_analytic(*method)) return;
   const auto uses = [&](Method other) { return method.value_or(other) == other; };
   if (uses(Method::sart) || uses(Method::sirt)) sart.declare(options);
   if (uses(Method::tv)) tv.declare(options);
@@ -104,7 +105,7 @@ VectorCounts vector_counts(Method method) {
 }
 
 bool leaves_slices_apart(Method method) {
-  return method == Method::fbp || method == Method::sirt || method == Method::sart || method == Method::mlem;
+  return is_analytic(method) || method == Method::sirt || method == Method::sart || method == Method::mlem;
 }
 
 void detail::refuse_unused(const Options& given, const Options& defaults, const Options& used,

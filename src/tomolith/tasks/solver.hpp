@@ -11,7 +11,9 @@
 
 namespace tomolith {
 
-enum class Method { fbp, sirt, sart, cgls, mlem, asd_pocs, tval3, tv };
+enum class Method { fbp, sirt, sart, cgls, mlem, asd_pocs, tval3, tv, fourier };
+
+constexpr bool is_analytic(Method method) { return method == Method::fbp || method == Method::fourier; }
 
 Codec<Method> method_codec();
 

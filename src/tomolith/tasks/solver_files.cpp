@@ -85,7 +85,7 @@ Vector<T> load_image(const std::string& path, const Vector<T>& x, bool is_comple
 }  // namespace
 
 void SolverFiles::declare(Options& options, std::optional<Method> method) {
-  if (method == Method::fbp) return;
+  if (method && is_analytic(*method)) return;
   options.group("Iterative methods");
   options.add("start", start, codec::text("FILE"),
               "A volume to start from (default: zeros, or the method's own start)");

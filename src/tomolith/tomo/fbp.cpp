@@ -7,6 +7,7 @@
 #include "tomolith/tomo/fbp/method.hpp"
 #include "tomolith/tomo/field.kernel.hpp"
 #include "tomolith/tomo/footprint.hpp"
+#include "tomolith/tomo/padding.hpp"
 
 namespace tomolith {
 namespace {
@@ -24,7 +25,7 @@ double radius_of(const Geometry& geometry, const FbpOptions& options) {
 
 analytic::Task task_of(const Geometry& geometry, const FbpOptions& options) {
   const double radius = radius_of(geometry, options);
-  return {geometry, options, radius,
+  return {geometry, validated(options), radius,
           options.no_mask ? dialect::Field{} : field_of(geometry.volume(), radius)};
 }
 
@@ -40,6 +41,7 @@ void FbpOptions::declare(Options& options) {
   FilterOptions::declare(options);
   options.group("Method");
   declare_precision(options, precision);
+  declare_padding(options, padding);
   options.group("Output");
   options.add("no-mask", no_mask, codec::flag(),
               "Keep the values outside the cylinder that the detector's farther edge sweeps");
@@ -99,7 +101,9 @@ void Fbp::run_adjoint(const View<const float>& volume, const View<float>& projec
   parts_->method->run_adjoint(masked, projections);
 }
 
-std::string Fbp::weighting(const Geometry& geometry) { return plan_for(task_of(geometry, {}))->weighting(); }
+std::string Fbp::weighting(const Geometry& geometry, const FbpOptions& options) {
+  return plan_for(task_of(geometry, options))->weighting();
+}
 
 bool Fbp::adds_views(const Geometry& geometry) { return plan_for(task_of(geometry, {}))->adds_views(); }
 

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "tomolith/compute/array.hpp"
 #include "tomolith/tomo/filter.hpp"
+#include "tomolith/tomo/geometry.hpp"
 #include "tomolith/tomo/precision.hpp"
 
 namespace tomolith {
@@ -11,6 +14,11 @@ namespace tomolith {
 struct FbpOptions : FilterOptions {
   Precision precision = Precision::fast;
   bool no_mask = false;
+  /// Beyond each edge a view fades out over this share of its width. The default is a half.
+  std::optional<double> padding;
+  /// Sums the views in Fourier space, which needs a level parallel beam and has no adjoint. It is no declared
+  /// option.
+  bool gridding = false;
 
   void declare(Options& options);
 };
@@ -33,7 +41,7 @@ class Fbp {
   void run_adjoint(const View<const float>& volume, const View<float>& projections) const;
 
   /// How rays are weighted, such as "short-scan weights over 200 degrees". Throws if the scan is refused.
-  static std::string weighting(const Geometry& geometry);
+  static std::string weighting(const Geometry& geometry, const FbpOptions& options = {});
   /// True for a circle, unless the beam is level and parallel.
   static bool adds_views(const Geometry& geometry);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "tomolith/compute/fft.hpp"
 #include "tomolith/linalg/map.hpp"
 #include "tomolith/tomo/angles.hpp"
 #include "tomolith/tomo/fbp.hpp"

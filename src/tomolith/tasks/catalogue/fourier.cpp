@@ -5,10 +5,12 @@
 #include <map>
 #include <numbers>
 
+#include "tomolith/compute/fft.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/tasks/catalogue/catalogue.hpp"
 #include "tomolith/tasks/catalogue/fourier.kernel.hpp"
 #include "tomolith/tomo/filter.hpp"
+#include "tomolith/tomo/geometry.hpp"
 
 namespace tomolith::catalogue {
 namespace {

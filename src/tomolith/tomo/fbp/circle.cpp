@@ -8,6 +8,7 @@
 #include "tomolith/tomo/fbp/circle.kernel.hpp"
 #include "tomolith/tomo/fbp/method.hpp"
 #include "tomolith/tomo/fbp/orbit.hpp"
+#include "tomolith/tomo/fbp/view_filter.hpp"
 #include "tomolith/tomo/rays/passes.hpp"
 
 namespace tomolith::analytic {
@@ -85,7 +86,7 @@ class CirclePlan final : public Plan {
     const Shape weighed = chunk(device);
     const Shape filtered{weighed.z, weighed.y, columns.size()};
     return (weighed.size() + filtered.size()) * Index{sizeof(float)} +
-           ViewFilter::memory(device, weighed, columns) +
+           PaddedLines::memory(device, weighed, columns, task().options) +
            rays::workspace_bytes(device, {filtered.z, filtered.x, filtered.y}) +
            data.z * Index{sizeof(ViewWeights) + sizeof(dialect::Term)};
   }

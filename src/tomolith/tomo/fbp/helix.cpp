@@ -9,6 +9,7 @@
 #include "tomolith/compute/elementwise.hpp"
 #include "tomolith/tomo/fbp/helix.kernel.hpp"
 #include "tomolith/tomo/fbp/method.hpp"
+#include "tomolith/tomo/fbp/view_filter.hpp"
 
 namespace tomolith::analytic {
 namespace {
@@ -151,7 +152,7 @@ class HelixPlan final : public Plan {
 
   Index memory(const Device& device) const override {
     return (chunk_shape().size() + filtered_shape().size() + 2 * half_turn) * Index{sizeof(float)} +
-           ViewFilter::memory(device, chunk_shape(), columns);
+           PaddedLines::memory(device, chunk_shape(), columns, task().options);
   }
 
   std::unique_ptr<Method> make(const Device& device) const override;

@@ -4,6 +4,7 @@
 
 #include "tomolith/tomo/angles.hpp"
 #include "tomolith/tomo/fbp/method.hpp"
+#include "tomolith/tomo/fbp/view_filter.hpp"
 #include "tomolith/tomo/footprint.hpp"
 #include "tomolith/tomo/row_map.hpp"
 
@@ -91,7 +92,7 @@ class LevelPlan final : public Plan {
         filtered.size() + (rows_are_slices(task().geometry) ? 0 : slices.projection_shape().size());
     return floats * Index{sizeof(float)} +
            gather_workspace_bytes(device, filtered.y, filtered.z * filtered.x) +
-           ViewFilter::memory(device, slices, task().radius);
+           ViewFilter::memory(device, slices, task().radius, task().options);
   }
 
   std::unique_ptr<Method> make(const Device& device) const override {

@@ -8,6 +8,7 @@
 
 #include "tomolith/tomo/angles.hpp"
 #include "tomolith/tomo/fbp/method.hpp"
+#include "tomolith/tomo/fbp/padded_lines.hpp"
 
 namespace tomolith::analytic {
 namespace {
