@@ -24,8 +24,9 @@ double radius_of(const Geometry& geometry, const FbpOptions& options) {
 }
 
 analytic::Task task_of(const Geometry& geometry, const FbpOptions& options) {
+  validated(Both<FilterOptions, PaddingOption>{options, {options.padding}});
   const double radius = radius_of(geometry, options);
-  return {geometry, validated(options), radius,
+  return {geometry, options, radius,
           options.no_mask ? dialect::Field{} : field_of(geometry.volume(), radius)};
 }
 
