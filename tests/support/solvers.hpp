@@ -51,7 +51,7 @@ inline void expect_spilling_and_resuming(const Device& device, const Solver& sol
       const Index bytes = slices * 4 * 25 * 25;
       const SplitProjector a(
           std::make_shared<Projector>(queue, geometry, Precision::exact),
-          {slices > 0 ? std::make_shared<Spill>(8 * bytes, make_host_store) : nullptr, &ranks, 9 * bytes});
+          {slices > 0 ? std::make_shared<Spill>(8 * bytes, make_host_store) : nullptr, &ranks, 12 * bytes});
       const Vector<float> b = a.new_data();
       b.write(0, 0, to_device(queue, data, a.range()));
       const Vector<float> x = filled(a.new_volume(), 0);

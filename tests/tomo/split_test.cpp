@@ -27,7 +27,7 @@ std::vector<float> result_of(const Device& device, const Geometry& geometry, Way
     const Index bytes = 4 * geometry.volume().shape.frame_size() * (way.slices > 0 ? way.slices : 100);
     const auto spill = way.slices > 0 ? std::make_shared<Spill>(8 * bytes, make_host_store) : nullptr;
     const SplitProjector a(std::make_shared<Projector>(queue, geometry, Precision::exact),
-                           {spill, &ranks, 9 * bytes, ranks.rank() + 1});
+                           {spill, &ranks, 12 * bytes, ranks.rank() + 1});
     const auto random = [&](const Vector<float>& vector) {
       vector.write(0, 0, to_device(queue, noise(vector.shape().size(), 1, 0, 1), vector.shape()));
       return vector;

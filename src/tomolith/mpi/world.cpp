@@ -31,7 +31,7 @@ constexpr std::size_t longest_message = std::size_t{1} << 30;
 
 Index from_environment(const char* name, Index usual) {
   const char* text = std::getenv(name);
-  return text != nullptr ? std::atoll(text) : usual;
+  return text != nullptr ? std::strtoll(text, nullptr, 10) : usual;
 }
 
 class World final : public Ranks {

@@ -10,6 +10,7 @@
 #include "tomolith/compute/host_memory.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/file.hpp"
+#include "tomolith/linalg/pinned_store.hpp"
 #include "tomolith/solve/sweep.hpp"
 
 namespace tomolith {
@@ -119,7 +120,10 @@ Placement choose_placement(const Device& device, const ResourceOptions& resource
   };
   const Index neighbours = ranks.on_machine().size;
   const Index host_room = free_host_memory() / 3 * 2 / neighbours;
-  if (device.kind() != DeviceKind::cpu && sizes.vectors <= host_room) return stay("on the host", host_room);
+  if (device.kind() != DeviceKind::cpu && sizes.vectors <= host_room) {
+    spill->make_store = [device](Index bytes) { return PinnedStore::make(device, bytes); };
+    return stay("on the host", host_room);
+  }
 
   const io::Path folder = scratch_folder(resources, neighbours * sizes.vectors);
   spill->make_store = [folder](Index bytes) { return std::make_shared<FileStore>(folder, bytes); };

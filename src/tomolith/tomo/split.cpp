@@ -14,8 +14,14 @@ namespace tomolith {
 namespace {
 
 constexpr Index float_bytes = sizeof(float);
-/// The three queues together hold this many arrays of a tile's larger size, the projector's own included.
-constexpr Index arrays_in_flight = 9;
+/// The working memory is cut into so many shares. A tile's rows take one, and so does a slab of the adjoint.
+constexpr Index shares = 12;
+/// A slab that is projected takes more: only two are held, and rays enter and leave a thin one for nothing.
+constexpr Index forward_shares = 4;
+/// Each of these both loads and saves, so that two keep both directions of the bus busy.
+constexpr Index adjoint_stores = 2;
+/// Where a share is less than one slice or view, the queues hold so many of those.
+constexpr Index least_frames = 9;
 
 /// The kernels for a cone take so many slices at a time, and waste the rest of the last such run.
 constexpr Index strip_slices = 64;
@@ -24,14 +30,15 @@ using Buffer = std::shared_ptr<const Array<float>>;
 
 Buffer buffer(const Device& queue, Shape shape) { return std::make_shared<Array<float>>(queue, shape); }
 
-/// Passes each item through `load(i, queue)`, `compute(i, loaded)` and `store(i, computed, queue)`. The three
-/// run at once, each in a queue of its own.
-void overlap(const Device& device, Index count, const auto& load, const auto& compute, const auto& store) {
+/// Passes each item through `load(i, queue)`, `compute(i, loaded)` and `store(i, computed, queue)`. One load,
+/// the computation and `stores` stores run at once, each in a queue of its own.
+void overlap(const Device& device, Index count, const auto& load, const auto& compute, Index stores,
+             const auto& store) {
   Monitor& monitor = Interruptible::monitor();
   const auto start = [&](std::size_t number, auto step) {
-    return std::async(std::launch::async, [queue = device.sibling(number), step, &monitor]() mutable {
+    return std::async(std::launch::async, [queue = device.sibling(number), step, &monitor] {
       const Interruptible scope(monitor);
-      const Buffer result = std::move(step)(queue);
+      Buffer result = step(queue);
       queue.finish();
       return result;
     });
@@ -41,20 +48,25 @@ void overlap(const Device& device, Index count, const auto& load, const auto& co
   };
   device.finish();
   std::future<Buffer> loading = start_load(0);
-  std::future<Buffer> storing;
+  std::vector<std::future<Buffer>> storing(std::min(stores, count));
   for (Index i = 0; i < count; ++i) {
     monitor.check();
     const Buffer loaded = loading.get();
     if (i + 1 < count) loading = start_load(i + 1);
     const Buffer computed = compute(i, loaded);
     device.finish();
-    if (i > 0) storing.get();
-    storing = start(1, [&store, i, computed](const Device& queue) {
+    if (i >= stores) storing[i % stores].get();
+    storing[i % stores] = start(1 + i % stores, [&store, i, computed](const Device& queue) {
       store(i, computed, queue);
       return Buffer();
     });
   }
-  storing.get();
+  for (std::future<Buffer>& last : storing) last.get();
+}
+
+/// The two products fill different queues' pools, and the budget has room for only one of them.
+void trim_queues(const Device& device) {
+  for (Index number = 0; number <= adjoint_stores; ++number) device.sibling(number).trim();
 }
 
 Grid slab_of(const Grid& grid, Range slices) {
@@ -88,10 +100,13 @@ SplitProjector::SplitProjector(std::shared_ptr<const Projector> whole, Placement
   } else if (const Range rows = ranks.part(range().y); rows.size() > 0) {
     own_rows_ = whole_->relative(rows_are_own_ ? geometry.with_slices(rows.size()) : geometry.crop(rows, {}));
   }
-  if (!is_direct()) plan_tiles();
+  if (is_direct()) return;
+  const Index share = placement_.working_bytes / (shares * float_bytes);
+  adjoint_tiles_ = plan_tiles(share);
+  forward_tiles_ = rows_are_own_ ? adjoint_tiles_ : plan_tiles(forward_shares * share);
 }
 
-void SplitProjector::plan_tiles() {
+auto SplitProjector::plan_tiles(Index voxels) const -> std::vector<Tile> {
   Ranks& ranks = *placement_.ranks;
   const Geometry& geometry = whole_->geometry();
   const Range own = ranks.part(domain().z);
@@ -99,22 +114,23 @@ void SplitProjector::plan_tiles() {
   const auto agreed = [&](Index value) {
     return rows_are_own_ ? value : std::ranges::min(ranks.gather(value));
   };
-  const Index room = placement_.working_bytes / (arrays_in_flight * float_bytes);
+  const Index room = placement_.working_bytes / (shares * float_bytes);
   const Index most_slices = rows_are_own_ ? own.size() : ranks.part(domain().z, 0).size();
-  if (most_slices == 0) return;
+  if (most_slices == 0) return {};
   const Index slice = std::max(domain().frame_size(), rows_are_own_ ? range().z * range().x : 0);
-  const Index most = std::min(room / slice, rows_are_own_ ? best_slice_count(device()) : most_slices);
+  const Index most = std::min(voxels / slice, rows_are_own_ ? best_slice_count(device()) : most_slices);
   const bool is_rounded = !rows_are_own_ && most > strip_slices && most < most_slices;
   const Index height =
       agreed(is_rounded ? most / strip_slices * strip_slices : even_piece(most_slices, most));
 
+  std::vector<Tile> tiles;
   std::map<Index, std::shared_ptr<const Projector>> by_height;
   for (Index first = 0; first < most_slices; first += height) {
     const Range slices{std::min(first, own.size()), std::min(first + height, own.size())};
     if (rows_are_own_) {
       auto& block = by_height[slices.size()];
       if (!block) block = whole_->relative(geometry.with_slices(slices.size()));
-      tiles_.push_back({slices, {0, range().z}, first, block});
+      tiles.push_back({slices, {0, range().z}, first, block});
       continue;
     }
     const Grid slab = slab_of(geometry.volume(), {own.begin + slices.begin, own.begin + slices.end});
@@ -127,10 +143,11 @@ void SplitProjector::plan_tiles() {
       const Range views{view, std::min(view + run, range().z)};
       const Geometry some = geometry.take_views(views.indices());
       const Range rows = rows_of(some);
-      tiles_.push_back({slices, views, rows.begin,
-                        rows.size() > 0 ? whole_->relative(some.crop(rows, {}).with_volume(slab)) : nullptr});
+      tiles.push_back({slices, views, rows.begin,
+                       rows.size() > 0 ? whole_->relative(some.crop(rows, {}).with_volume(slab)) : nullptr});
     }
   }
+  return tiles;
 }
 
 Index SplitProjector::least_memory(const Device& device, const Geometry& geometry) {
@@ -140,7 +157,7 @@ Index SplitProjector::least_memory(const Device& device, const Geometry& geometr
   const Geometry tile =
       by_rows ? geometry.with_slices(1) : geometry.take_views(std::array<Index, 1>{0}).with_volume(slice);
   return Projector::memory(device, tile) +
-         arrays_in_flight * float_bytes * std::max(slice.shape.size(), (by_rows ? data.z : data.y) * data.x);
+         least_frames * float_bytes * std::max(slice.shape.size(), (by_rows ? data.z : data.y) * data.x);
 }
 
 Vector<float> SplitProjector::new_volume() const { return {device(), domain(), placement_.spill, volume_}; }
@@ -149,59 +166,66 @@ Vector<float> SplitProjector::new_data() const { return {device(), range(), plac
 
 void SplitProjector::multiply(const Vector<const float>& x, const Vector<float>& y) const {
   if (is_direct() && own_rows_) own_rows_->apply(x.local(), y.local());
-  if (tiles_.empty()) return;
+  const std::vector<Tile>& tiles = forward_tiles_;
+  if (tiles.empty()) return;
   if (!rows_are_own_) fill(y, 0);
   Buffer slab;
   overlap(
-      device(), std::ssize(tiles_),
+      device(), std::ssize(tiles),
       [&](Index i, const Device& queue) {
-        if (const Tile& tile = tiles_[i]; tile.views.begin == 0) {
+        if (const Tile& tile = tiles[i]; tile.views.begin == 0) {
           slab = buffer(queue, {tile.slices.size(), domain().y, domain().x});
           x.local().on(queue).read(tile.slices.begin, 0, *slab);
         }
         return slab;
       },
       [&](Index i, const Buffer& slices) {
-        const Projector* block = tiles_[i].block.get();
+        const Projector* block = tiles[i].block.get();
         const Buffer rows = buffer(device(), block != nullptr ? block->range() : Shape{});
         if (block != nullptr) block->apply(slices->on(device()), *rows);
         return rows;
       },
+      1,
       [&](Index i, const Buffer& rows, const Device& queue) {
-        const Tile& tile = tiles_[i];
+        const Tile& tile = tiles[i];
         if (rows_are_own_) return y.local().on(queue).write(0, tile.first_row, rows->on(queue));
         y.on(queue).add(tile.views.begin, tile.first_row, rows->on(queue));
       });
+  slab.reset();
+  trim_queues(device());
 }
 
 void SplitProjector::use_adjoint(const Vector<const float>& y, const Vector<float>& scratch,
                                  const PieceUse& use) const {
   if (is_direct() && own_rows_) own_rows_->use_adjoint(y.local(), scratch.local(), use);
-  if (tiles_.empty()) return;
+  const std::vector<Tile>& tiles = adjoint_tiles_;
+  if (tiles.empty()) return;
   const Vector<const float> data = rows_are_own_ ? y.local() : y;
   Buffer sum;
   overlap(
-      device(), std::ssize(tiles_),
+      device(), std::ssize(tiles),
       [&](Index i, const Device& queue) {
-        const Tile& tile = tiles_[i];
+        const Tile& tile = tiles[i];
         const Buffer rows = buffer(queue, tile.block ? tile.block->range() : Shape{});
         data.on(queue).read(tile.views.begin, tile.first_row, *rows);
         return rows;
       },
       [&](Index i, const Buffer& rows) {
-        const Tile& tile = tiles_[i];
+        const Tile& tile = tiles[i];
         const Buffer part = buffer(device(), {tile.slices.size(), domain().y, domain().x});
         tile.block ? tile.block->adjoint(rows->on(device()), *part) : fill<float>(*part, 0);
         tile.views.begin == 0 ? void(sum = part) : combine<float>(*sum, 1, *sum, 1, *part);
         return tile.views.end == range().z ? std::exchange(sum, nullptr) : nullptr;
       },
+      adjoint_stores,
       [&](Index i, const Buffer& slab, const Device& queue) {
         if (!slab || slab->size() == 0) return;
         use(slab->on(queue), [&](const Vector<float>& whole) {
-          const Range slices = tiles_[i].slices;
+          const Range slices = tiles[i].slices;
           return (whole.shape() == domain() ? whole.frames(slices.begin, slices.size()) : whole).on(queue);
         });
       });
+  trim_queues(device());
 }
 
 void SplitProjector::multiply_adjoint(const Vector<const float>& y, const Vector<float>& x) const {

@@ -50,7 +50,8 @@ class SplitProjector final : public Operator {
   void multiply(const Vector<const float>& x, const Vector<float>& y) const override;
   void multiply_adjoint(const Vector<const float>& y, const Vector<float>& x) const override;
   std::vector<Subset> deal(Index count) const override;
-  void plan_tiles();
+  /// With slabs of at most `voxels`.
+  std::vector<Tile> plan_tiles(Index voxels) const;
   /// Whether this rank's slices and rows make a problem of their own, on the device.
   bool is_direct() const { return (rows_are_own_ || !volume_) && !placement_.spill; }
 
@@ -60,7 +61,9 @@ class SplitProjector final : public Operator {
   std::shared_ptr<const Share> volume_;
   std::shared_ptr<const Share> data_;
   std::shared_ptr<const Projector> own_rows_;  ///< Null if this rank has none.
-  std::vector<Tile> tiles_;                    ///< As many on every rank.
+  // Where rows travel between ranks, each has as many tiles.
+  std::vector<Tile> forward_tiles_;
+  std::vector<Tile> adjoint_tiles_;
 };
 
 }  // namespace tomolith

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <mutex>
 #include <numeric>
+#include <thread>
 
 #include "tomolith/compute/cuda/runtime.hpp"
 #include "tomolith/compute/dialect.hpp"
@@ -14,6 +15,15 @@ namespace cuda {
 namespace {
 
 constexpr int oldest_capability = 75;
+
+/// Faults the pages in, those of a large buffer on several threads.
+void touch(std::byte* memory, Index bytes) {
+  const Index piece = std::max(Index{64} << 20, divide_up(bytes, 16));
+  std::vector<std::jthread> others;
+  for (Index first = piece; first < bytes; first += piece)
+    others.emplace_back([=] { std::memset(memory + first, 0, std::min(piece, bytes - first)); });
+  std::memset(memory, 0, std::min(piece, bytes));
+}
 
 class CudaBackend final : public Backend {
  public:
@@ -63,7 +73,7 @@ class CudaBackend final : public Backend {
   PinnedMemory allocate_pinned(Index bytes) override {
     const Current current(queue_.index);
     const PinnedMemory memory = allocate_shared_host(bytes);
-    std::memset(memory.get(), 0, bytes);
+    touch(memory.get(), bytes);
     if (cudaHostRegister(memory.get(), bytes, cudaHostRegisterDefault) != cudaSuccess) {
       cudaGetLastError();
       return nullptr;
