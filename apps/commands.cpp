@@ -9,15 +9,13 @@
 #include "corners.hpp"
 #include "correlate.hpp"
 #include "describe.hpp"
+#include "recon.hpp"
 #include "run.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/output.hpp"
-#include "tomolith/remote/client.hpp"
 #include "tomolith/tasks/convert.hpp"
 #include "tomolith/tasks/preview.hpp"
 #include "tomolith/tasks/project.hpp"
-#include "tomolith/tasks/recon.hpp"
-#include "tomolith/tasks/run.hpp"
 #include "tomolith/tasks/simulate.hpp"
 #include "tomolith/tasks/ultrasound.hpp"
 #include "warp.hpp"
@@ -25,49 +23,9 @@
 namespace tomolith::app {
 namespace {
 
-void add_summary(Result& result, const Summary& solver) {
-  result.json["iterations"] = solver.residuals.size();
-  result.json["residual"] = solver.residuals.back();
-  result.json["residuals"] = solver.residuals;
-  if (!solver.errors.empty()) result.json["errors"] = solver.errors;
-  result.json["stop_reason"] = to_string(solver.stop_reason);
-  result.summary += fmt::format(" Residual {:.3g} after {} iterations ({}).", solver.residuals.back(),
-                                solver.residuals.size(), to_string(solver.stop_reason));
-}
-
 Result solved(const SolveReport& report, const Arguments& arguments, const Console& console) {
   Result result = written(report, arguments, console);
   add_summary(result, report.solver);
-  return result;
-}
-
-struct PrintOption {
-  bool prints = false;
-
-  void declare(Options& options) {
-    options.group("Output");
-    options.add("print-pipeline", prints, codec::flag(), "Only print this job as a graph for `tomolith run`");
-  }
-};
-
-Result run_recon(const Arguments& arguments, Console& console, const ScanOptions& input, ReconOptions options,
-                 const PrintOption& print, const RemoteOptions& remote) {
-  if (!remote.connection.empty() && arguments.ranks->size() > 1)
-    throw InputError("--remote sends the job to one daemon; start it without mpirun");
-  options.resources.join(*arguments.ranks);
-  if (print.prints) {
-    const std::string graph = recon_pipeline(arguments.input, input, options, arguments.output.path).json();
-    return {Json::parse(graph), graph};
-  }
-  const Scan opened = open_scan(arguments.input, input);
-  const ReconReport report =
-      remote.connection.empty()
-          ? reconstruct(opened, options, arguments.output, console)
-          : reconstruct_remotely(opened, options, remote.connection, arguments.output, console);
-  Result result = written(report, arguments, console);
-  result.json["center"] = report.center;
-  result.json["repaired"] = report.repaired;
-  if (report.solver) add_summary(result, *report.solver);
   return result;
 }
 
@@ -137,9 +95,6 @@ Command on_ranks(Command command) {
   return command;
 }
 
-constexpr const char* scan = "An HDF5, TIFF or .npy file, a folder of images, or a pattern in quotes";
-constexpr const char* stack = "A .tif, .h5 or .npy file, or a folder for one TIFF per frame";
-
 }  // namespace
 
 std::string where_and_when(const Report& report, const Console& console) {
@@ -161,15 +116,24 @@ Result written(const Report& report, const Arguments& arguments, const Console& 
   return result;
 }
 
+void add_summary(Result& result, const Summary& solver) {
+  result.json["iterations"] = solver.residuals.size();
+  result.json["residual"] = solver.residuals.back();
+  result.json["residuals"] = solver.residuals;
+  if (!solver.errors.empty()) result.json["errors"] = solver.errors;
+  result.json["stop_reason"] = to_string(solver.stop_reason);
+  result.summary += fmt::format(" Residual {:.3g} after {} iterations ({}).", solver.residuals.back(),
+                                solver.residuals.size(), to_string(solver.stop_reason));
+}
+
 std::vector<Command> commands() {
   return {
-      on_ranks(bind<ScanOptions, ReconOptions, PrintOption, RemoteOptions>(
-          {"recon", "Reconstruct a scan as a volume", "recon scan.h5 -o volume.tif", scan, stack},
-          run_recon)),
+      on_ranks(recon_command()),
       bind<ScanOptions, InfoOptions>(
-          {"info", "Show what a file holds, and where each fact comes from", "info scan.h5", scan}, run_info),
+          {"info", "Show what a file holds, and where each fact comes from", "info scan.h5", any_scan},
+          run_info),
       bind<ScanOptions, SelectionOptions, ResourceOptions>(
-          {"center", "Find the rotation axis", "center scan.h5 --rows 100:108", scan}, run_center),
+          {"center", "Find the rotation axis", "center scan.h5 --rows 100:108", any_scan}, run_center),
       align_command(),
       correlate_command(),
       corners_command(),
@@ -178,28 +142,28 @@ std::vector<Command> commands() {
       tasks_command(),
       serve_command(),
       bind<ScanOptions, PreviewOptions>(
-          {"preview", "Draw a few slices, or one for each value of an option",
-           "preview scan.h5 -o sweep.png --sweep center=290:302:2", scan, "A .png file"},
+          {"preview", "Draw three slices, or one for each value of an option",
+           "preview scan.h5 -o sweep.png --sweep center=290:302:2", any_scan, "A .png file"},
           run_preview),
       bind<SimulateOptions>({"simulate", "Make a scan of an analytic phantom",
-                             "simulate -o scan.h5 --photons 5000 --truth truth.tif", nullptr, stack},
+                             "simulate -o scan.h5 --photons 5000 --truth truth.tif", nullptr, any_stack},
                             run_simulate),
       bind<DatasetOption, ProjectOptions>({"project", "Project a volume into a scan",
-                                           "project volume.tif -o scan.h5 --views 180", scan, stack},
+                                           "project volume.tif -o scan.h5 --views 180", any_scan, any_stack},
                                           run_project),
       bind<ScanOptions, SelectionOptions, ResourceOptions>(
           {"convert", "Copy a stack into another format",
-           "convert images/ --flats flat.tif --arc 180 -o scan.h5", scan, stack},
+           "convert images/ --flats flat.tif --arc 180 -o scan.h5", any_scan, any_stack},
           run_convert),
       on_ranks(bind<SolveOptions>({"solve", "Run an iterative method on your own matrix",
                                    "solve matrix.mtx data.txt --shape 8,8 -o image.tif",
-                                   "The matrix: Matrix Market, SciPy's .npz, .mat or a dense .npy", stack,
+                                   "The matrix: Matrix Market, SciPy's .npz, .mat or a dense .npy", any_stack,
                                    "One value for each row: text, .npy, .npz, .mat or .mtx"},
                                   run_solve)),
       bind<DatasetOption, UltrasoundOptions>(
           {"ultrasound", "Reconstruct sound speed or attenuation from straight paths",
            "ultrasound paths.csv --length-unit 1mm --shape 32,32 -o speed.tif",
-           "Rows of emitter x y z, receiver x y z and a value; z may be left out", stack},
+           "Rows of emitter x y z, receiver x y z and a value; z may be left out", any_stack},
           run_ultrasound),
       bind<>({"devices", "List what can compute here, and why a GPU cannot", "devices"},
              [](const Arguments&, Console&) { return describe_devices(); }),

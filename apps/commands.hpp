@@ -7,6 +7,7 @@
 #include "console.hpp"
 #include "tomolith/core/options.hpp"
 #include "tomolith/core/ranks.hpp"
+#include "tomolith/solve/summary.hpp"
 #include "tomolith/tasks/stream.hpp"
 
 namespace tomolith::app {
@@ -23,8 +24,9 @@ struct Arguments {
 
 struct Result {
   Json json;
-  std::string text;     ///< For standard output, in place of the JSON.
-  std::string summary;  ///< The closing line.
+  std::string text;         ///< For standard output, in place of the JSON.
+  std::string summary;      ///< The closing line.
+  bool has_failed = false;  ///< In a part, which the summary names.
 };
 
 struct Command {
@@ -40,6 +42,10 @@ struct Command {
   std::function<Result(const Arguments&, Console&)> run;
   bool joins_ranks = false;  ///< Under mpirun, its processes share one job.
 };
+
+inline constexpr const char* any_scan =
+    "An HDF5, TIFF or .npy file, a folder of images, or a pattern in quotes";
+inline constexpr const char* any_stack = "A .tif, .h5 or .npy file, or a folder for one TIFF per frame";
 
 struct DatasetOption {
   std::string dataset;
@@ -66,6 +72,8 @@ std::string where_and_when(const Report& report, const Console& console);
 
 /// The result of a command that wrote its output.
 Result written(const Report& report, const Arguments& arguments, const Console& console);
+
+void add_summary(Result& result, const Summary& solver);
 
 std::vector<Command> commands();
 

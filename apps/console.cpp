@@ -61,8 +61,10 @@ void Console::progress(double fraction) {
   bar_is_up_ = terminal_;
 }
 
-void Console::say(std::string_view text) const {
-  if (!quiet_) fmt::print(stderr, "{}\n", text);
+void Console::say(std::string_view text, bool urgent) {
+  const std::scoped_lock lock(mutex_);
+  clear_bar();
+  if (!quiet_ || urgent) fmt::print(stderr, "{}\n", text);
 }
 
 void Console::note(std::string_view text) {

@@ -25,8 +25,8 @@ class Console final : public Monitor {
 
   /// From now on, it prints nothing.
   void mute() { quiet_ = muted_ = true; }
-  /// Prints a line now, unless it is quiet.
-  void say(std::string_view text) const;
+  /// Prints a line now, unless it is quiet and the line is not `urgent`.
+  void say(std::string_view text, bool urgent = false);
   /// Prints `summary` and what was assumed.
   void close(const std::string& summary);
 

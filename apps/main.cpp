@@ -11,7 +11,7 @@
 #include "tomolith/io/output.hpp"
 #include "tomolith/io/text_list.hpp"
 #include "tomolith/mpi/world.hpp"
-#include "tomolith/tasks/resources.hpp"
+#include "tomolith/tasks/settings.hpp"
 
 namespace tomolith::app {
 namespace {
@@ -80,6 +80,15 @@ void read_config(const std::string& path, const Options& options) {
   }
 }
 
+void read_settings(const std::string& volume, const Options& options) {
+  const Settings settings = options_that_made(volume);
+  try {
+    for (const auto& [name, text] : settings) options.set(name, text);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("in the settings of {}: {}", volume, error.what()));
+  }
+}
+
 void check_arguments(const CLI::App& parser, const Command& command, const Arguments& arguments) {
   const std::string help = fmt::format("see `tomolith {} --help`", command.name);
   const std::vector<std::string> extras = parser.remaining(true);
@@ -124,11 +133,11 @@ Result run_on_ranks(const Command& command, Arguments arguments, Console& consol
   return result;
 }
 
-void run(const Command& command, const General& general) {
+int run(const Command& command, const General& general) {
   Console console(general.quiet);
   Result result = command.joins_ranks ? run_on_ranks(command, general.arguments, console)
                                       : command.run(general.arguments, console);
-  if (command.joins_ranks && result.json.is_null()) return;
+  if (command.joins_ranks && result.json.is_null()) return 0;
   console.close(result.summary);
   if (general.json) {
     result.json["seconds"] = console.seconds();
@@ -137,6 +146,7 @@ void run(const Command& command, const General& general) {
     result.text = result.json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
   }
   fmt::print("{}", result.text);
+  return result.has_failed ? failure : 0;
 }
 
 int parse_and_run(int count, char** words) {
@@ -169,11 +179,13 @@ int parse_and_run(int count, char** words) {
     check_arguments(*parser.get_subcommand(command.name), command, general.arguments);
     general.arguments.words = parser.remaining(true);
     for (const auto& [name, text] : flags) {
+      if (name == "like") read_settings(text, command.options);
+    }
+    for (const auto& [name, text] : flags) {
       if (name == "config") read_config(text, command.options);
     }
     for (const auto& [name, text] : flags) command.options.set(name, text);
-    run(command, general);
-    return 0;
+    return run(command, general);
   }
   fmt::print(stderr, "{}", parser.help());
   return misuse;

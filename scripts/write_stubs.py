@@ -12,6 +12,7 @@ HEADER = "# Written by scripts/write_stubs.py.\n"
 # The commands that read a scan also take the keywords that open it, and solvers those that place their work.
 BASES = dict.fromkeys(["recon", "selection", "preview", "align"], "Scan")
 BASES |= dict.fromkeys(["sart", "cgls", "mlem", "asd-pocs", "tval3", "tv"], "Memory")
+BASES |= {"page": "Recon", "batch": "Recon"}
 # These also take objects, which the library's options cannot name.
 OBJECTS = {("scan", "flats"), ("scan", "darks"), ("scan", "angles"), ("recon", "alignment")}
 
@@ -22,7 +23,7 @@ def keyword_stubs() -> str:
         "from typing import Any, TypedDict\n",
         "from ._options import PathLike, Span",
     ]
-    for group in sorted(DECLARED, key=lambda name: name not in ("scan", "memory")):
+    for group in sorted(DECLARED, key=lambda name: (name not in ("scan", "memory"), name != "recon")):
         name = group.title().replace("-", "")
         lines.append(f"\nclass {name}({BASES.get(group, 'TypedDict')}, total=False):")
         inherited = DECLARED[BASES[group].lower()] if group in BASES else {}

@@ -167,5 +167,6 @@ void bind_files(nb::module_& module);
 void bind_align(nb::module_& module);
 void bind_run(nb::module_& module);
 void bind_remote(nb::module_& module);
+void bind_jobs(nb::module_& module);
 
 }  // namespace tomolith::python

@@ -153,10 +153,6 @@ void bind_recon(nb::module_& module) {
             });
           },
           nb::arg(), nb::arg().noconvert(), nb::arg());
-  module.def("reconstruct", [](const Scan& scan, const ReconOptions& options, const Path& path,
-                               bool overwrite, nb::handle target) {
-    watched(target, [&](Monitor& monitor) { reconstruct(scan, options, {path, overwrite}, monitor); });
-  });
 
   using CenterOptions = Both<SelectionOptions, ResourceOptions>;
   publish<CenterOptions>(module, "selection");

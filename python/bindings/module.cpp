@@ -66,6 +66,7 @@ NB_MODULE(_core, module) {
   bind_files(module);
   bind_run(module);
   bind_remote(module);
+  bind_jobs(module);
   bind_correlate(module);
   bind_corners(module);
   bind_warp(module);

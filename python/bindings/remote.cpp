@@ -31,12 +31,10 @@ void bind_remote(nb::module_& module) {
     });
   });
   module.def("reconstruct_remotely", [](const Scan& scan, const ReconOptions& options, const Path& connection,
-                                        const Path& path, bool overwrite, nb::handle allocate,
-                                        nb::handle target) {
+                                        nb::handle allocate, nb::handle target) {
     watched(target, [&](Monitor& monitor) {
       const auto open = [&](const Items& items) { return array_writer(allocate, "volume", items); };
-      path.empty() ? reconstruct_remotely(scan, options, connection, open, monitor)
-                   : reconstruct_remotely(scan, options, connection, OutputOptions{path, overwrite}, monitor);
+      reconstruct_remotely(scan, options, connection, open, monitor);
     });
   });
 

@@ -5,6 +5,7 @@ Projections are (view, row, column) and volumes (z, y, x). Angles are radians an
 
 from . import _core
 from ._alignment import Alignment
+from ._batches import BatchItem, options_that_made, reconstruct_batch
 from ._commands import convert, preview, project_file, simulate
 from ._corners import Corners, susan, susan_response
 from ._correlate import AlignedImages, Correlator, Matches, align_images, correlate
@@ -24,6 +25,7 @@ __version__: str = _core.version
 __all__ = [
     "AlignedImages",
     "Alignment",
+    "BatchItem",
     "Callbacks",
     "Center",
     "Corners",
@@ -58,12 +60,14 @@ __all__ = [
     "mlem",
     "open_scan",
     "open_stack",
+    "options_that_made",
     "phantom",
     "phantom_projections",
     "preview",
     "project_file",
     "read",
     "reconstruct",
+    "reconstruct_batch",
     "release_memory",
     "run",
     "sart",

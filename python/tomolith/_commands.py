@@ -51,7 +51,7 @@ def preview(
     progress: bool = True,
     **options: Unpack[_keywords.Preview],
 ) -> Report:
-    """Draws a few slices as a PNG, or one for each value of a swept option."""
+    """Draws three orthogonal slices as a PNG, some level ones, or one for each value of a swept option."""
     rest: dict[str, Any] = dict(options)
     core = as_scan(scan, rest)
     with Watcher("preview", progress) as watcher:

@@ -32,6 +32,75 @@ class Scan(TypedDict, total=False):
     lamino_angle: float | None
     helical_pitch: float | str | None
 
+class Recon(Scan, total=False):
+    invert: bool | None
+    center: float | str | None
+    reverse: bool | None
+    flip_columns: bool | None
+    average_turns: bool | None
+    views: Span | None
+    exclude_views: Iterable[Span] | str | None
+    rows: Span | None
+    columns: Span | None
+    bin: int | None
+    alignment: Any
+    align: str | None
+    view_rotation: bool | None
+    fixed_axis: bool | None
+    mesh_spacing: int | None
+    thickness: int | None
+    angle_offset: float | None
+    x_tilt: float | None
+    dose_per_view: float | str | None
+    orientation: str | None
+    method: str | None
+    filter: str | None
+    cutoff: float | None
+    precision: str | None
+    padding: float | None
+    no_mask: bool | None
+    iterations: int | None
+    subsets: int | None
+    relaxation: float | None
+    nonneg: bool | None
+    tolerance: float | None
+    tv_weight: float | None
+    tv_norm: str | None
+    lower: float | None
+    upper: float | None
+    tv_steps: int | None
+    damping: float | None
+    relaxation_reduction: float | None
+    alpha: float | None
+    alpha_reduction: float | None
+    r_max: float | None
+    residual_tolerance: float | None
+    tv_smoothing: float | None
+    model: str | None
+    mu: float | None
+    mu0: float | None
+    beta: float | None
+    beta0: float | None
+    rounds: int | None
+    inner_tolerance: float | None
+    periodic: bool | None
+    real_result: bool | None
+    checkpoint: PathLike | None
+    checkpoint_interval: float | None
+    statistical_weights: bool | None
+    start: PathLike | None
+    plot: PathLike | None
+    support: PathLike | None
+    invert_mask: bool | None
+    truth: PathLike | None
+    size: int | None
+    roi: Iterable[Span] | str | None
+    voxel_size: float | tuple[float, float, float] | str | None
+    device: str | None
+    threads: int | None
+    memory: int | str | None
+    scratch: PathLike | None
+
 class Device(TypedDict, total=False):
     device: str | None
     threads: int | None
@@ -189,75 +258,6 @@ class Align(Scan, total=False):
     threads: int | None
     memory: int | str | None
 
-class Recon(Scan, total=False):
-    invert: bool | None
-    center: float | str | None
-    reverse: bool | None
-    flip_columns: bool | None
-    average_turns: bool | None
-    views: Span | None
-    exclude_views: Iterable[Span] | str | None
-    rows: Span | None
-    columns: Span | None
-    bin: int | None
-    alignment: Any
-    align: str | None
-    view_rotation: bool | None
-    fixed_axis: bool | None
-    mesh_spacing: int | None
-    thickness: int | None
-    angle_offset: float | None
-    x_tilt: float | None
-    dose_per_view: float | str | None
-    orientation: str | None
-    method: str | None
-    filter: str | None
-    cutoff: float | None
-    precision: str | None
-    padding: float | None
-    no_mask: bool | None
-    iterations: int | None
-    subsets: int | None
-    relaxation: float | None
-    nonneg: bool | None
-    tolerance: float | None
-    tv_weight: float | None
-    tv_norm: str | None
-    lower: float | None
-    upper: float | None
-    tv_steps: int | None
-    damping: float | None
-    relaxation_reduction: float | None
-    alpha: float | None
-    alpha_reduction: float | None
-    r_max: float | None
-    residual_tolerance: float | None
-    tv_smoothing: float | None
-    model: str | None
-    mu: float | None
-    mu0: float | None
-    beta: float | None
-    beta0: float | None
-    rounds: int | None
-    inner_tolerance: float | None
-    periodic: bool | None
-    real_result: bool | None
-    checkpoint: PathLike | None
-    checkpoint_interval: float | None
-    statistical_weights: bool | None
-    start: PathLike | None
-    plot: PathLike | None
-    support: PathLike | None
-    invert_mask: bool | None
-    truth: PathLike | None
-    size: int | None
-    roi: Iterable[Span] | str | None
-    voxel_size: float | tuple[float, float, float] | str | None
-    device: str | None
-    threads: int | None
-    memory: int | str | None
-    scratch: PathLike | None
-
 class Selection(Scan, total=False):
     views: Span | None
     exclude_views: Iterable[Span] | str | None
@@ -402,6 +402,14 @@ class Run(TypedDict, total=False):
     threads: int | None
     memory: int | str | None
     scratch: PathLike | None
+
+class Page(Recon, total=False):
+    report: PathLike | None
+
+class Batch(Recon, total=False):
+    report: PathLike | None
+    share_center: bool | None
+    share_range: bool | None
 
 class Correlate(TypedDict, total=False):
     device: str | None

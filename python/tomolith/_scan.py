@@ -27,9 +27,20 @@ def _is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def _recon_options(options: dict[str, Any]) -> _core.ReconOptions:
+def recon_options(options: dict[str, Any]) -> _core.ReconOptions:
     alignment = take_alignment(options)
     return _core.ReconOptions(as_text("recon", options), alignment)
+
+
+def scan_options(options: dict[str, Any]) -> _core.ScanOptions:
+    arrays = {
+        name: options.pop(name)
+        for name in ("flats", "darks", "angles")
+        if options.get(name) is not None and not _is_path(options[name])
+    }
+    angles = angle_list(arrays.pop("angles")) if "angles" in arrays else []
+    flats, darks = (as_stack(arrays[name]) if name in arrays else None for name in ("flats", "darks"))
+    return _core.ScanOptions(flats, darks, as_text("scan", options), angles)
 
 
 class Scan:
@@ -47,7 +58,7 @@ class Scan:
         """As `reconstruct` has it by default, so the first use may search for the axis."""
         with Watcher("center", progress=False) as watcher:
             return Geometry(
-                _core.ReconPlan(self._core, _recon_options({"average_turns": True}), watcher).geometry
+                _core.ReconPlan(self._core, recon_options({"average_turns": True}), watcher).geometry
             )
 
     def __repr__(self) -> str:
@@ -71,15 +82,7 @@ def open_scan(source: PathLike | Array, **options: Unpack[_keywords.Scan]) -> Sc
 
     `flats` and `darks` may be arrays too, and `angles` an array of radians.
     """
-    rest: dict[str, Any] = dict(options)
-    arrays = {
-        name: rest.pop(name)
-        for name in ("flats", "darks", "angles")
-        if rest.get(name) is not None and not _is_path(rest[name])
-    }
-    angles = angle_list(arrays.pop("angles")) if "angles" in arrays else []
-    flats, darks = (as_stack(arrays[name]) if name in arrays else None for name in ("flats", "darks"))
-    settings = _core.ScanOptions(flats, darks, as_text("scan", rest), angles)
+    settings = scan_options(dict(options))
     return Scan(
         _core.Scan.open(source, settings) if _is_path(source) else _core.Scan.make(as_stack(source), settings)
     )
@@ -95,7 +98,7 @@ def as_scan(source: Scan | PathLike | Array, options: dict[str, Any]) -> _core.S
     return source._core
 
 
-@takes("scan", "recon")
+@takes("scan", "recon", "page")
 def reconstruct(
     scan: Scan | PathLike | Array,
     output: PathLike | None = None,
@@ -104,7 +107,7 @@ def reconstruct(
     overwrite: bool = False,
     progress: bool = True,
     callback: Callback | None = None,
-    **options: Unpack[_keywords.Recon],
+    **options: Unpack[_keywords.Page],
 ) -> Any:
     """Corrects a scan, finds its axis and reconstructs it, as `tomolith recon` does.
 
@@ -114,19 +117,20 @@ def reconstruct(
     """
     rest: dict[str, Any] = dict(options)
     core = as_scan(scan, rest)
+    page = as_text("page", take("page", rest))
+    if remote is not None and callback:
+        raise ValueError("a daemon calls no callback")
+    if output is None and page:
+        raise ValueError(f"{next(iter(page))} applies only to a volume on disk; give an output")
     with Watcher("reconstruct", progress, callback) as watcher:
-        if remote is not None:
-            if callback:
-                raise ValueError("a daemon calls no callback")
-            drained = Drained()
-            _core.reconstruct_remotely(
-                core, _recon_options(rest), remote, output or "", overwrite, drained.allocate, watcher
-            )
-            return open_stack(output) if output else drained["volume"]
         if output is not None:
-            _core.reconstruct(core, _recon_options(rest), output, overwrite, watcher)
+            _core.reconstruct(core, recon_options(rest), page, output, overwrite, remote or "", watcher)
             return open_stack(output)
-        plan = _core.ReconPlan(core, _recon_options(rest), watcher)
+        if remote is not None:
+            drained = Drained()
+            _core.reconstruct_remotely(core, recon_options(rest), remote, drained.allocate, watcher)
+            return drained["volume"]
+        plan = _core.ReconPlan(core, recon_options(rest), watcher)
         volume = np.empty(plan.shape, np.float32)
         devices = [
             open_device(rest | {"device": name.strip()}) for name in (rest.get("device") or "auto").split(",")
@@ -147,7 +151,7 @@ def correct(
     rest: dict[str, Any] = dict(options)
     core = as_scan(scan, rest)
     with Watcher("correct", progress) as watcher:
-        plan = _core.ReconPlan(core, _recon_options(rest), watcher)
+        plan = _core.ReconPlan(core, recon_options(rest), watcher)
         integrals = np.empty(plan.geometry.projection_shape, np.float32)
         plan.correct(open_device(rest), integrals, watcher)
         return integrals, Geometry(plan.geometry)

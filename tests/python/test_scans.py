@@ -1,5 +1,6 @@
 import inspect
 import logging
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -151,3 +152,13 @@ def test_every_command_is_a_function():
         tifffile.imread("truth.tif")
     )
     assert error(tifffile.imread("again.tif"), expected) < 5e-4
+
+
+def test_a_batch_warns_of_failures_and_its_volumes_can_be_made_again(path):
+    with pytest.warns(UserWarning, match="missing.h5"):
+        items = tl.reconstruct_batch(["missing.h5", path], "{name}.npy", filter="hann", report="{name}.html")
+    assert [item.status for item in items] == ["failed", "made"]
+    assert items[1].center == pytest.approx(37.25, abs=0.1)
+    again = tl.reconstruct(path, "again.npy", report="again.html", **tl.options_that_made("scan.npy"))
+    assert np.array_equal(again[:], np.load("scan.npy"))
+    assert all("hann" in Path(name).read_text() for name in ("scan.html", "again.html"))

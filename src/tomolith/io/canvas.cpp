@@ -30,23 +30,24 @@ void require_picture_path(const std::filesystem::path& path, bool overwrite) {
   const io::Output trial(path, 0, overwrite);
 }
 
-void io::write_canvas(const Path& path, Index width, Index height, bool overwrite,
-                      const std::function<void(cairo_surface_t*)>& draw) {
+void io::write_png(const Path& path, std::string_view png, bool overwrite) {
   require_picture_path(path, overwrite);
+  write_text(path, png, overwrite);
+}
+
+std::string io::png_of(Index width, Index height, const std::function<void(cairo_surface_t*)>& draw) {
   const std::unique_ptr<cairo_surface_t, decltype(&cairo_surface_destroy)> surface(
       cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height), cairo_surface_destroy);
   const auto check = [&](cairo_status_t status) {
     if (status == CAIRO_STATUS_SUCCESS) return;
-    throw MemoryError(fmt::format("cannot draw {}: {}; choose fewer or smaller images", path.string(),
+    throw MemoryError(fmt::format("cannot draw the picture: {}; choose fewer or smaller images",
                                   cairo_status_to_string(status)));
   };
   check(cairo_surface_status(surface.get()));
   draw(surface.get());
   std::string bytes;
   check(cairo_surface_write_to_png_stream(surface.get(), append_bytes, &bytes));
-  Output output(path, 0, overwrite);
-  output.file().write(0, std::ssize(bytes), bytes.data());
-  output.commit();
+  return bytes;
 }
 
 void io::draw_text(cairo_surface_t* surface, const std::string& text, double x, double baseline,

@@ -9,9 +9,11 @@
 
 namespace tomolith::io {
 
-/// Writes a PNG of what `draw` puts on a black surface. The file appears only when it is whole.
-void write_canvas(const Path& path, Index width, Index height, bool overwrite,
-                  const std::function<void(cairo_surface_t*)>& draw);
+/// The bytes of a PNG of what `draw` puts on a black surface.
+std::string png_of(Index width, Index height, const std::function<void(cairo_surface_t*)>& draw);
+
+/// The file appears only when it is whole.
+void write_png(const Path& path, std::string_view png, bool overwrite);
 
 struct Lettering {
   double size;

@@ -17,26 +17,6 @@ using Window = std::array<double, 2>;
 constexpr Index label_width = 256;
 constexpr Index largest_side = 30000;  ///< Cairo stops at 32,767.
 
-/// From the 0.1th to the 99.9th percentile of the finite values, or all of them where those two are equal.
-Window automatic_window(std::span<const Panel> panels) {
-  std::vector<float> values;
-  for (const Panel& panel : panels) {
-    std::ranges::copy_if(panel.pixels, std::back_inserter(values),
-                         [](float value) { return std::isfinite(value); });
-  }
-  if (values.empty()) return {0, 1};
-  const auto ranked = [&](std::size_t rank) {
-    std::ranges::nth_element(values, values.begin() + rank);
-    return static_cast<double>(values[rank]);
-  };
-  for (const std::size_t clipped : {values.size() / 1000, std::size_t{0}}) {
-    const Window window{ranked(clipped), ranked(values.size() - 1 - clipped)};
-    if (window[0] < window[1]) return window;
-  }
-  const double level = values.front();
-  return level == 0 ? Window{0, 1} : Window{level - std::abs(level), level + std::abs(level)};
-}
-
 /// Equal cells, each with room for a label above its image. Lengths are in the picture's pixels.
 struct Grid {
   Grid(std::span<const Panel> panels, Index least_side) {
@@ -100,7 +80,7 @@ void draw_image(cairo_surface_t* surface, const Grid& grid, Index number, const 
   cairo_surface_mark_dirty(surface);
 }
 
-void require_drawable(std::span<const Panel> panels, std::optional<Window> window) {
+void require_drawable(std::span<const Panel> panels, Window window) {
   if (panels.empty()) throw InputError("a picture needs at least one panel");
   for (const Panel& panel : panels) {
     if (panel.height < 1 || panel.width < 1 ||
@@ -109,30 +89,53 @@ void require_drawable(std::span<const Panel> panels, std::optional<Window> windo
           fmt::format("a panel of {} x {} has {} pixels", panel.height, panel.width, panel.pixels.size()));
     }
   }
-  if (window && (!std::isfinite((*window)[1] - (*window)[0]) || (*window)[0] >= (*window)[1])) {
-    throw InputError(fmt::format("the grey window {}:{} needs finite ends, the lower one first", (*window)[0],
-                                 (*window)[1]));
+  if (!std::isfinite(window[1] - window[0]) || window[0] >= window[1]) {
+    throw InputError(
+        fmt::format("the grey window {}:{} needs finite ends, the lower one first", window[0], window[1]));
   }
 }
 
 }  // namespace
 
-Window write_picture(const std::filesystem::path& path, std::span<const Panel> panels,
-                     std::optional<Window> window, bool overwrite, Index least_side) {
+Window automatic_window(std::span<const Panel> panels) {
+  std::vector<float> values;
+  for (const Panel& panel : panels) {
+    std::ranges::copy_if(panel.pixels, std::back_inserter(values),
+                         [](float value) { return std::isfinite(value); });
+  }
+  if (values.empty()) return {0, 1};
+  const auto ranked = [&](std::size_t rank) {
+    std::ranges::nth_element(values, values.begin() + rank);
+    return static_cast<double>(values[rank]);
+  };
+  for (const std::size_t clipped : {values.size() / 1000, std::size_t{0}}) {
+    const Window window{ranked(clipped), ranked(values.size() - 1 - clipped)};
+    if (window[0] < window[1]) return window;
+  }
+  const double level = values.front();
+  return level == 0 ? Window{0, 1} : Window{level - std::abs(level), level + std::abs(level)};
+}
+
+std::string picture_png(std::span<const Panel> panels, Window window, Index least_side) {
   require_drawable(panels, window);
-  if (!window) window = automatic_window(panels);
   const Grid grid(panels, least_side);
   const Index width = grid.columns * (grid.cell_width + grid.gap) - grid.gap;
   const Index height = grid.rows * (grid.cell_height + grid.gap) - grid.gap;
-  io::write_canvas(path, width, height, overwrite, [&](cairo_surface_t* surface) {
+  return io::png_of(width, height, [&](cairo_surface_t* surface) {
     const auto font = static_cast<double>(grid.font);
     for (Index i = 0; i < std::ssize(panels); ++i) {
-      draw_image(surface, grid, i, panels[i], *window);
+      draw_image(surface, grid, i, panels[i], window);
       if (panels[i].label.empty()) continue;
       io::draw_text(surface, panels[i].label, grid.left(i) + 0.3 * font, grid.top(i) + 1.1 * font,
                     {font, 1, 1.0 * grid.cell_width});
     }
   });
+}
+
+Window write_picture(const std::filesystem::path& path, std::span<const Panel> panels,
+                     std::optional<Window> window, bool overwrite, Index least_side) {
+  if (!window) window = automatic_window(panels);
+  io::write_png(path, picture_png(panels, *window, least_side), overwrite);
   return *window;
 }
 

@@ -20,8 +20,14 @@ struct Panel {
   std::vector<std::array<Index, 2>> marks;  ///< Each `(x, y)` gets a red cross.
 };
 
-/// Writes the panels in a grid as a PNG, all in one grey window: `window`, or one from their percentiles.
-/// Returns that window. Images under `least_side` are enlarged. The file appears only when it is whole.
+/// From the 0.1th to the 99.9th percentile of the finite values, or all of them where those two are equal.
+std::array<double, 2> automatic_window(std::span<const Panel> panels);
+
+/// The bytes of a PNG of the panels in a grid, all in one grey window. Images under `least_side` are
+/// enlarged.
+std::string picture_png(std::span<const Panel> panels, std::array<double, 2> window, Index least_side);
+
+/// Writes that, and returns the window. The file appears only when it is whole.
 std::array<double, 2> write_picture(const std::filesystem::path& path, std::span<const Panel> panels,
                                     std::optional<std::array<double, 2>> window, bool overwrite,
                                     Index least_side = 256);
@@ -46,6 +52,9 @@ struct Chart {
   std::vector<Series> curves;
   std::string x_title;  ///< Drawn below, so usually only the last chart has one.
 };
+
+/// The bytes of a PNG, `width` pixels wide.
+std::string chart_png(const Chart& chart, int width);
 
 /// Writes up to 64 charts one above the other as a PNG. Their axes are linear, and they share that of x.
 void write_charts(const std::filesystem::path& path, std::span<const Chart> charts, bool overwrite);

@@ -13,10 +13,10 @@
 namespace tomolith {
 namespace {
 
-// The picture and, within it, the sides of the axes.
-constexpr int width = 720;
+constexpr int usual_width = 720;
+// The room beside the axes.
 constexpr double left = 72;
-constexpr double right = width - 24;
+constexpr double right_margin = 24;
 // Rows of text above and below a chart.
 constexpr double heading_height = 32;
 constexpr double ticks_height = 24;
@@ -93,6 +93,7 @@ struct Axis {
 struct Frame {
   Axis across;
   Axis up;
+  double right;
   double top;
   double bottom;
   bool logarithmic;  ///< The values of y are powers of ten.
@@ -109,6 +110,7 @@ void draw_line(cairo_t* pen, double x0, double y0, double x1, double y1) {
 
 void draw_axes(cairo_t* pen, const Frame& frame, const Chart& chart) {
   cairo_surface_t* surface = cairo_get_target(pen);
+  const double right = frame.right;
   cairo_set_source_rgb(pen, 0.85, 0.85, 0.85);
   cairo_set_line_width(pen, 1);
   frame.up.each_tick([&](double value) {
@@ -121,7 +123,7 @@ void draw_axes(cairo_t* pen, const Frame& frame, const Chart& chart) {
     io::draw_text(surface, fmt::format("{:g}", value), frame.x(value), frame.bottom + 18, {13, 0, 70, 0.5});
   });
   io::draw_text(surface, chart.x_title, (left + right) / 2, frame.bottom + ticks_height + 16,
-                {14, 0, width, 0.5});
+                {14, 0, right, 0.5});
 }
 
 void draw_curve(cairo_t* pen, const Frame& frame, const Series& curve) {
@@ -142,6 +144,7 @@ void draw_curve(cairo_t* pen, const Frame& frame, const Series& curve) {
 /// The title and the curves' labels share the row above the axes, where they hide no data.
 void draw_chart(cairo_t* pen, const Frame& frame, const Chart& chart) {
   draw_axes(pen, frame, chart);
+  const double right = frame.right;
   const double baseline = frame.top - 10;
   const auto count = static_cast<double>(
       std::ranges::count_if(chart.curves, [](const Series& curve) { return !curve.label.empty(); }));
@@ -165,8 +168,9 @@ void draw_chart(cairo_t* pen, const Frame& frame, const Chart& chart) {
 
 enum class Scale { linear, logarithmic, equal };
 
-void write_stacked(const std::filesystem::path& path, std::span<const Chart> charts, Scale scale,
-                   bool overwrite) {
+std::string stacked_png(std::span<const Chart> charts, Scale scale, int width = usual_width) {
+  const double right = width - right_margin;
+  const double ticks_across = width / 80.0;
   const bool logarithmic = scale == Scale::logarithmic;
   const double axes_height = charts.size() == 1 || scale == Scale::equal ? 366 : 160;
   const auto height_of = [&](const Chart& chart) {
@@ -174,13 +178,13 @@ void write_stacked(const std::filesystem::path& path, std::span<const Chart> cha
   };
   double height = 4;
   for (const Chart& chart : charts) height += height_of(chart);
-  Axis across(charts, &Series::x, 9);
+  Axis across(charts, &Series::x, ticks_across);
   double per_dot = across.length() / (right - left);
   for (const Chart& chart : charts)
     per_dot = std::max(per_dot, Axis({&chart, 1}, &Series::y, 1).length() / axes_height);
   per_dot *= 1.05;
-  if (scale == Scale::equal) across.stretch(per_dot * (right - left), 9);
-  io::write_canvas(path, width, static_cast<Index>(height), overwrite, [&](cairo_surface_t* surface) {
+  if (scale == Scale::equal) across.stretch(per_dot * (right - left), ticks_across);
+  return io::png_of(width, static_cast<Index>(height), [&](cairo_surface_t* surface) {
     const std::unique_ptr<cairo_t, decltype(&cairo_destroy)> pen(cairo_create(surface), cairo_destroy);
     cairo_set_source_rgb(pen.get(), 1, 1, 1);
     cairo_paint(pen.get());
@@ -190,7 +194,7 @@ void write_stacked(const std::filesystem::path& path, std::span<const Chart> cha
       Axis up({&chart, 1}, &Series::y, most_ticks);
       if (logarithmic) up.divide(most_ticks, 1);
       scale == Scale::equal ? up.stretch(per_dot * axes_height, most_ticks / 2) : up.widen_to_ticks();
-      draw_chart(pen.get(), {across, up, top, top + axes_height, logarithmic}, chart);
+      draw_chart(pen.get(), {across, up, right, top, top + axes_height, logarithmic}, chart);
       top += height_of(chart);
     }
   });
@@ -206,7 +210,11 @@ void write_plot(const std::filesystem::path& path, std::span<const Curve> curves
     std::iota(series.x.begin(), series.x.end(), 1.0);
     for (double& value : series.y) value = std::log10(value);
   }
-  write_stacked(path, {&chart, 1}, Scale::logarithmic, overwrite);
+  io::write_png(path, stacked_png({&chart, 1}, Scale::logarithmic), overwrite);
+}
+
+std::string chart_png(const Chart& chart, int width) {
+  return stacked_png({&chart, 1}, Scale::linear, width);
 }
 
 void write_charts(const std::filesystem::path& path, std::span<const Chart> charts, bool overwrite) {
@@ -220,11 +228,11 @@ void write_charts(const std::filesystem::path& path, std::span<const Chart> char
                                    curve.label, chart.title, curve.x.size(), curve.y.size()));
     }
   }
-  write_stacked(path, charts, Scale::linear, overwrite);
+  io::write_png(path, stacked_png(charts, Scale::linear), overwrite);
 }
 
 void write_drawings(const std::filesystem::path& path, std::span<const Chart> charts, bool overwrite) {
-  write_stacked(path, charts, Scale::equal, overwrite);
+  io::write_png(path, stacked_png(charts, Scale::equal), overwrite);
 }
 
 }  // namespace tomolith

@@ -9,6 +9,7 @@
 #include "tomolith/tasks/alignment_file.hpp"
 #include "tomolith/tasks/catalogue/files.hpp"
 #include "tomolith/tasks/run.hpp"
+#include "tomolith/tasks/settings.hpp"
 
 namespace tomolith {
 namespace {
@@ -156,7 +157,9 @@ ReconReport reconstruct_remotely(const Scan& scan, const ReconOptions& options,
   const auto open = [&](const Items& items) {
     WriterOptions settings = items.numbering;
     settings.overwrite = output.overwrite;
-    return create_stack(output.path, {items.batch(items.count), DataType::float32, items.metadata}, settings);
+    StackInfo info{items.batch(items.count), DataType::float32, items.metadata};
+    ReconRequest(scan.path, scan.options, options, output.encoding).record(info);
+    return create_stack(output.path, info, settings);
   };
   return reconstruct_remotely(scan, options, connection, open, monitor);
 }

@@ -7,12 +7,15 @@
 #include <sstream>
 
 #include "tomolith/core/error.hpp"
-#include "tomolith/io/picture.hpp"
+#include "tomolith/tasks/cuts.hpp"
 
 namespace tomolith {
 namespace {
 
 constexpr Index most_panels = 100;
+constexpr Index usual_slices = 3;
+/// Upright slices of fewer rows show nothing.
+constexpr Index fewest_upright_slices = 16;
 
 /// The middles of `count` equal parts of `total`.
 std::vector<Index> spread(Index total, Index count) {
@@ -40,10 +43,48 @@ std::vector<std::string> sweep_values(const std::string& text) {
   return parts;
 }
 
-/// Each panel's label and options.
-std::vector<std::pair<std::string, ReconOptions>> panel_options(const Sinograms& sinograms,
-                                                                const PreviewOptions& options,
-                                                                Monitor& monitor) {
+/// A thin reconstruction, and the plane of it that is shown.
+struct Cut {
+  std::string label;
+  ReconOptions options;
+  int axis = 0;  ///< That it lies across.
+};
+
+/// What the plan has found, for other parts of its volume. Their slices are in the ROI.
+ReconOptions shared_options(const ReconPlan& plan, ReconOptions common) {
+  common.center = plan.options.center;
+  common.known_alignment = plan.options.known_alignment;
+  common.setup = plan.options.setup;
+  if (plan.frame) common.selection.rows = plan.options.selection.rows, common.roi = plan.options.roi;
+  common.roi = common.roi.value_or(std::array<Range, 3>{});
+  Range& slices = (*common.roi)[2];
+  if (!plan.frame && common.selection.rows) slices = *std::exchange(common.selection.rows, {});
+  slices = slices.within(plan.frame ? plan.frame->shape.z : plan.sinograms.shape().y, "rows");
+  return common;
+}
+
+std::vector<Cut> level_cuts(const ReconOptions& common, Index count) {
+  const Range rows = (*common.roi)[2];
+  const Index bin = std::min(common.selection.bin, rows.size());
+  std::vector<Cut> cuts;
+  for (const Index row : spread(rows.size() / bin, count)) {
+    cuts.push_back({fmt::format("row {}", rows.begin + row * bin), common});
+    (*cuts.back().options.roi)[2] = {rows.begin + row * bin, rows.begin + (row + 1) * bin};
+  }
+  return cuts;
+}
+
+Cut upright_cut(const ReconPlan& plan, ReconOptions options, int axis) {
+  const Grid& grid = plan.layout.grid;
+  const double length = axis == 1 ? grid.shape.y * grid.voxel.y : grid.shape.x * grid.voxel.x;
+  Range& pixels = (*options.roi)[2 - axis];
+  const Index middle =
+      pixels.begin + std::llround(length / (plan.frame ? plan.frame->voxel.x : plan.pixel_size())) / 2;
+  pixels = {middle, middle + 1};
+  return {fmt::format("{} = {}", "zyx"[axis], middle), options, axis};
+}
+
+std::vector<Cut> cuts_of(const Sinograms& sinograms, const PreviewOptions& options, Monitor& monitor) {
   const std::size_t equals = options.sweep.find('=');
   if (!options.sweep.empty() && equals == std::string::npos) {
     throw InputError(fmt::format(
@@ -52,55 +93,51 @@ std::vector<std::pair<std::string, ReconOptions>> panel_options(const Sinograms&
   const std::string name = options.sweep.substr(0, equals);
   const std::vector<std::string> values =
       name.empty() ? std::vector<std::string>{} : sweep_values(options.sweep.substr(equals + 1));
-  ReconOptions common = options.recon;
-  if (!name.empty()) Options(&common).set(name, values.front());
-  common.slab.orientation = Orientation::axis;
-  const ReconPlan plan(sinograms, common, monitor);
-  common.center = plan.options.center;
-  common.known_alignment = plan.options.known_alignment;
-  common.setup = plan.options.setup;
-  std::vector<std::pair<std::string, ReconOptions>> panels;
-  if (plan.frame) common.selection.rows = plan.options.selection.rows, common.roi = plan.options.roi;
-  common.roi = common.roi.value_or(std::array<Range, 3>{});
-  Range& slices = (*common.roi)[2];
-  if (!plan.frame && common.selection.rows) slices = *std::exchange(common.selection.rows, {});
-  const Range rows = slices.within(plan.frame ? plan.frame->shape.z : plan.sinograms.shape().y, "rows");
-  const Index bin = std::min(common.selection.bin, rows.size());
-  for (const Index row : spread(rows.size() / bin, name.empty() ? options.slices : 1)) {
-    slices = {rows.begin + row * bin, rows.begin + (row + 1) * bin};
-    if (name.empty()) panels.emplace_back(fmt::format("row {}", slices.begin), common);
+  ReconOptions first = options.recon;
+  if (!name.empty()) Options(&first).set(name, values.front());
+  first.slab.orientation = Orientation::axis;
+  const ReconPlan plan(sinograms, first, monitor);
+  const ReconOptions common = shared_options(plan, first);
+
+  const Cut middle = level_cuts(common, 1).front();
+  std::vector<Cut> cuts;
+  for (const std::string& value : values) {
+    cuts.push_back({fmt::format("{} {}", name, value), middle.options});
+    Options(&cuts.back().options).set(name, value);
   }
-  for (const std::string& value : values)
-    Options(&panels.emplace_back(fmt::format("{} {}", name, value), common).second).set(name, value);
-  return panels;
+  if (!cuts.empty()) return cuts;
+  // An iterative method would solve for all voxels, to show one upright plane.
+  if (options.slices || !is_analytic(common.method) || plan.layout.shape().z < fewest_upright_slices)
+    return level_cuts(common, options.slices.value_or(usual_slices));
+  return {middle, upright_cut(plan, common, 1), upright_cut(plan, common, 2)};
 }
 
 std::vector<Panel> reconstruct_panels(const Scan& scan, const PreviewOptions& options, Report& report,
                                       Monitor& monitor) {
   const std::shared_future<Device> device = options.recon.resources.open();
-  const auto list = panel_options(Sinograms(scan, options.recon.invert, monitor), options, monitor);
+  const std::vector<Cut> cuts = cuts_of(Sinograms(scan, options.recon.invert, monitor), options, monitor);
   std::vector<Panel> panels;
-  for (const auto& [label, recon] : list) {
-    PartMonitor part(monitor, 1.0 * panels.size() / list.size(), 1.0 * (panels.size() + 1) / list.size());
-    const ReconPlan plan(Sinograms(scan, recon.invert, part), recon, part);
+  for (const Cut& cut : cuts) {
+    PartMonitor part(monitor, 1.0 * panels.size() / cuts.size(), 1.0 * (panels.size() + 1) / cuts.size());
+    const ReconPlan plan(Sinograms(scan, cut.options.invert, part), cut.options, part);
     const StackInfo info = plan.output();
-    std::vector<float> slices(info.shape.size());
-    MemoryWriter writer(reinterpret_cast<std::byte*>(slices.data()), info);
+    const auto voxels = std::make_shared<std::vector<float>>(info.shape.size());
+    MemoryWriter writer(reinterpret_cast<std::byte*>(voxels->data()), info);
     report.device = run_recon(plan, device.get(), writer, part).device;
-    const auto middle = slices.begin() + info.shape.z / 2 * info.shape.frame_size();
-    panels.push_back({label, info.shape.y, info.shape.x, {middle, middle + info.shape.frame_size()}});
+    panels.push_back(middle_cut(*memory_stack(info, {voxels, voxels->data()}), cut.axis, Device::cpu(1)));
+    panels.back().label = cut.label;
   }
   return panels;
 }
 
-std::vector<Panel> read_panels(const Reader& volume, Index count) {
+std::vector<Panel> read_panels(const Reader& volume, const PreviewOptions& options) {
   const Shape shape = volume.info().shape;
+  const Device cpu = Device::cpu(options.recon.resources.threads);
+  if (!options.slices && shape.z >= fewest_upright_slices)
+    return {middle_cut(volume, 0, cpu), middle_cut(volume, 1, cpu), middle_cut(volume, 2, cpu)};
   std::vector<Panel> panels;
-  for (const Index slice : spread(shape.z, count)) {
-    panels.push_back(
-        {fmt::format("slice {}", slice), shape.y, shape.x, std::vector<float>(shape.frame_size())});
-    volume.read_float({&slice, 1}, {0, shape.y}, {0, shape.x}, panels.back().pixels.data());
-  }
+  for (const Index slice : spread(shape.z, options.slices.value_or(usual_slices)))
+    panels.push_back(cut_at(volume, 0, slice, cpu));
   return panels;
 }
 
@@ -109,7 +146,7 @@ std::vector<Panel> read_panels(const Reader& volume, Index count) {
 void PreviewOptions::declare(Options& options) {
   options.group("Picture");
   options.add("slices", slices, codec::integer(1, most_panels),
-              "How many slices to show, spread over the rows");
+              "Show this many level slices, reading only their rows (default: three orthogonal ones)");
   options.add("sweep", sweep, codec::text("NAME=A:B:STEP|NAME=A,B,..."),
               "Show the middle row once for each value of an option");
   options.add("range", range, codec::interval(),
@@ -123,12 +160,13 @@ Report preview(const Scan& scan, const PreviewOptions& options, const OutputOpti
   require_picture_path(output.path, output.overwrite);
   if (!options.recon.solver.checkpoint.empty() || !options.recon.files.plot.empty())
     throw InputError("--checkpoint and --plot belong to recon, not to preview");
+  const Interruptible scope(monitor);
   Report report{.device = "cpu"};
   const bool drawn_as_it_is = is_volume(scan.metadata);
   if (drawn_as_it_is && !options.sweep.empty())
     throw InputError("--sweep needs a scan, and this is a volume");
-  const std::vector<Panel> panels = drawn_as_it_is ? read_panels(*scan.stack, options.slices)
-                                                   : reconstruct_panels(scan, options, report, monitor);
+  const std::vector<Panel> panels =
+      drawn_as_it_is ? read_panels(*scan.stack, options) : reconstruct_panels(scan, options, report, monitor);
   const auto [black, white] = write_picture(output.path, panels, options.range, output.overwrite);
   if (!options.range) monitor.note(fmt::format("black at {:.3g} and white at {:.3g}", black, white));
   report.shape = {std::ssize(panels), panels.front().height, panels.front().width};

@@ -6,14 +6,15 @@ namespace tomolith {
 
 struct PreviewOptions {
   ReconOptions recon;
-  Index slices = 3;
+  std::optional<Index> slices;
   std::string sweep;
   std::optional<std::array<double, 2>> range;
 
   void declare(Options& options);
 };
 
-/// Draws a few slices, or one slice for each value of a swept option, reading only their rows.
+/// Draws three orthogonal slices, some level ones, or one for each value of a swept option, reading only the
+/// rows that they need.
 /// A stack without angles that `recon` or `simulate` wrote is a volume already, and is drawn as it is.
 Report preview(const Scan& scan, const PreviewOptions& options, const OutputOptions& output,
                Monitor& monitor = Monitor::silent());

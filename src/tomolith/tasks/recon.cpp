@@ -2,6 +2,7 @@
 
 #include "tomolith/core/stopwatch.hpp"
 #include "tomolith/tasks/recon_parts.hpp"
+#include "tomolith/tasks/settings.hpp"
 #include "tomolith/tasks/shared_output.hpp"
 
 namespace tomolith {
@@ -50,35 +51,47 @@ void require_writable(const OutputOptions& output) {
     create_stack(output.path, {{1, 1, 1}}, {.overwrite = output.overwrite});
 }
 
-ReconReport reconstruct(const Scan& scan, const ReconOptions& options, const OutputOptions& output,
-                        Monitor& monitor) {
+PlannedRecon::PlannedRecon(const Scan& scan, const ReconOptions& options, Monitor& monitor) : given(options) {
   const Stopwatch clock;
-  Ranks& ranks = *options.resources.ranks;
-  const std::shared_future<std::vector<Device>> devices = options.resources.open_all();
-  // Aligning takes long, so what would refuse the output comes first.
-  if (options.align && ranks.is_first()) require_writable(output);
-  PartMonitor planning(monitor, 0, options.align ? 0.7 : 0);
-  PartMonitor running(monitor, options.align ? 0.7 : 0, 1);
-  const ReconPlan plan = agreed_plan(scan, options, planning);
-  WriterOptions settings = plan.numbering();
-  settings.overwrite = output.overwrite;
-  const Range own =
-      plan.layout.is_plain() ? slices_of_rank(plan) : Range{0, ranks.is_first() ? plan.layout.shape().z : 0};
-  const std::unique_ptr<Writer> writer =
-      create_shared_stack(ranks, own, output.path, plan.output(), settings);
-  if (ranks.is_first()) options.files.check_plot(output.overwrite);
-  const double planned = clock.seconds();
-  devices.wait();
-  const double opened = clock.seconds();
+  plan = std::make_shared<ReconPlan>(agreed_plan(scan, options, monitor));
+  seconds = clock.seconds();
+}
 
-  const ReconPart part = make_part(plan, devices.get(), *writer, running);
+ReconReport PlannedRecon::run(const std::shared_future<std::vector<Device>>& devices,
+                              const OutputOptions& output, Monitor& monitor) const {
+  Ranks& ranks = *given.resources.ranks;
+  WriterOptions settings = plan->numbering();
+  settings.overwrite = output.overwrite;
+  const Range own = plan->layout.is_plain() ? slices_of_rank(*plan)
+                                            : Range{0, ranks.is_first() ? plan->layout.shape().z : 0};
+  StackInfo info = plan->output();
+  const Scan& scan = plan->sinograms.scan();
+  ReconRequest(scan.path, scan.options, given, output.encoding).record(info);
+  const std::unique_ptr<Writer> writer = create_shared_stack(ranks, own, output.path, info, settings);
+  if (ranks.is_first()) given.files.check_plot(output.overwrite);
+  const Stopwatch clock;
+  devices.wait();
+  const double waited = clock.seconds();
+
+  const ReconPart part = make_part(*plan, devices.get(), *writer, monitor);
   monitor.check();
   writer->commit();
-  ReconReport report = report_of(plan, devices.get(), part, monitor);
-  if (report.solver && ranks.is_first()) options.files.write_plot(*report.solver, output.overwrite);
+  ReconReport report = report_of(*plan, devices.get(), part, monitor);
+  if (report.solver && ranks.is_first()) given.files.write_plot(*report.solver, output.overwrite);
   report.timings.insert(report.timings.begin(),
-                        {{options.align ? "align" : "center", planned}, {"device", opened - planned}});
+                        {{given.align ? "align" : "center", seconds}, {"device", waited}});
+  report.plan = plan;
   return report;
+}
+
+ReconReport reconstruct(const Scan& scan, const ReconOptions& options, const OutputOptions& output,
+                        Monitor& monitor) {
+  const std::shared_future<std::vector<Device>> devices = options.resources.open_all();
+  // Aligning takes long, so what would refuse the output comes first.
+  if (options.align && options.resources.ranks->is_first()) require_writable(output);
+  PartMonitor planning(monitor, 0, options.align ? 0.7 : 0);
+  PartMonitor running(monitor, options.align ? 0.7 : 0, 1);
+  return PlannedRecon(scan, options, planning).run(devices, output, running);
 }
 
 }  // namespace tomolith

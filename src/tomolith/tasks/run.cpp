@@ -7,6 +7,7 @@
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/output.hpp"
 #include "tomolith/tasks/catalogue/files.hpp"
+#include "tomolith/tasks/settings.hpp"
 
 namespace tomolith {
 namespace {
@@ -18,19 +19,6 @@ Catalogue catalogue_for(const catalogue::Setting& setting) {
                          add_fourier_tasks, add_tomography_tasks, add_image_tasks})
     add(all, setting);
   return all;
-}
-
-/// Those that differ from their defaults.
-template <class Struct>
-void add_changed(Struct fields, Description::Properties& properties) {
-  Struct defaults;
-  const Options usual(&defaults);
-  const Options given(&fields);
-  for (std::size_t k = 0; k < given.all().size(); ++k) {
-    const Option& option = given.all()[k];
-    if (option.group != "Resources" && option.text() != usual.all()[k].text())
-      properties.emplace_back(option.name, option.text());
-  }
 }
 
 }  // namespace

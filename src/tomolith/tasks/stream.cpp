@@ -59,6 +59,19 @@ void MemoryWriter::write(Index first, Index count, const std::byte* samples) {
   std::memcpy(samples_ + first * frame_bytes_, samples, count * frame_bytes_);
 }
 
+void EncodingOptions::declare(Options& options) {
+  options.group("Output");
+  options.add("dtype", type,
+              codec::choice<DataType>({{"float32", DataType::float32},
+                                       {"uint16", DataType::uint16},
+                                       {"uint8", DataType::uint8},
+                                       {"int16", DataType::int16},
+                                       {"int8", DataType::int8}}),
+              "The type of the output's samples. Integers span one recorded range");
+  options.add("range", range, codec::interval(),
+              "The values of the lowest and the highest integer (default: the least and the greatest)");
+}
+
 std::vector<std::pair<std::string, std::string>> settings_of(std::string command, const Options& options) {
   std::vector<std::pair<std::string, std::string>> settings{{"command", std::move(command)}};
   for (const Option& option : options.all()) {
