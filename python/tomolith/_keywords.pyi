@@ -43,6 +43,19 @@ class Recon(Scan, total=False):
     rows: Span | None
     columns: Span | None
     bin: int | None
+    zingers: bool | None
+    zinger_threshold: float | None
+    zinger_size: int | None
+    flat_mode: str | None
+    drift_region: Span | Iterable[Span] | None
+    distortion: PathLike | Iterable[float] | None
+    rings: str | None
+    ring_size: int | None
+    phase: str | None
+    delta_beta: float | None
+    energy: float | None
+    propagation_distance: float | str | None
+    beam_hardening: Iterable[float] | str | None
     alignment: Any
     align: str | None
     view_rotation: bool | None
@@ -282,6 +295,19 @@ class Preview(Scan, total=False):
     rows: Span | None
     columns: Span | None
     bin: int | None
+    zingers: bool | None
+    zinger_threshold: float | None
+    zinger_size: int | None
+    flat_mode: str | None
+    drift_region: Span | Iterable[Span] | None
+    distortion: PathLike | Iterable[float] | None
+    rings: str | None
+    ring_size: int | None
+    phase: str | None
+    delta_beta: float | None
+    energy: float | None
+    propagation_distance: float | str | None
+    beam_hardening: Iterable[float] | str | None
     alignment: PathLike | None
     align: str | None
     view_rotation: bool | None

@@ -30,6 +30,21 @@ def _lengths(value: Any) -> str:
     return ",".join(f"{float(side)!r}mm" for side in sides)
 
 
+def _region(value: Any) -> str:
+    is_one = (
+        isinstance(value, slice | range)
+        or not isinstance(value, Iterable)
+        or not any(isinstance(part, Iterable | slice) for part in value)
+    )
+    return (
+        _span(value) if is_one else ",".join(part if isinstance(part, str) else _span(part) for part in value)
+    )
+
+
+def _numbers(values: Iterable[float]) -> str:
+    return ",".join(repr(float(value)) for value in values)
+
+
 class Kind(NamedTuple):
     annotation: str
     to_text: Callable[[Any], str] = str
@@ -58,6 +73,14 @@ KINDS = {
     ),
     "LOW:HIGH": Kind("tuple[float, float] | str", _span),
     "Z,Y,X": Kind("Iterable[int] | str", lambda sizes: ",".join(map(str, sizes))),
+    "X0:X1[,Y0:Y1]": Kind(
+        "Span | Iterable[Span]", _region, remark="the columns, or a pair of the columns and the rows"
+    ),
+    "C1,C2,...": Kind("Iterable[float] | str", _numbers),
+    "FILE|X,Y,F0,F1,...": Kind(
+        "PathLike | Iterable[float]",
+        lambda value: os.fspath(value) if isinstance(value, os.PathLike) else _numbers(value),
+    ),
     "FILE": Kind("PathLike", os.fspath),
     "FILES": Kind("PathLike", os.fspath),
 }

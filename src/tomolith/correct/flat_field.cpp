@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "tomolith/core/error.hpp"
 #include "tomolith/correct/flat_field.kernel.hpp"
 
@@ -11,6 +14,34 @@ namespace {
 Shape one_frame(Shape shape) { return {1, shape.y, shape.x}; }
 
 int is_float(const RawView& raw) { return raw.type == DataType::float32 ? 1 : 0; }
+
+/// For views between two flats. Each lies its share of the way from the first to the later.
+struct References {
+  View<const float> flat;
+  View<const float> later;
+  View<const float> shares;
+  View<const float> dark;
+};
+
+/// Without references there is no logarithm.
+Index repair(double invalid, const RawView& raw, float sign, const References& with, const View<float>& out) {
+  if (invalid == 0) return 0;
+  launch(out.device(), kernels::repair_pixels, out.shape(), out,
+         {raw.shape, is_float(raw), with.flat.size() > 0 ? 1 : 0, sign}, raw.bytes.as<const dialect::uchar>(),
+         with.flat, with.later, with.shares, with.dark);
+  return static_cast<Index>(invalid);
+}
+
+Index absorb(const RawView& raw, float sign, const References& with, const View<float>& out) {
+  const auto run = [&](const auto& kernel, const auto& samples) {
+    return launch(out.device(), kernel, out.shape(), out, samples, raw.shape.x, sign, with.flat, with.later,
+                  with.shares, with.dark);
+  };
+  const double invalid = is_float(raw) != 0
+                             ? run(kernels::absorb_floats, raw.bytes.as<const float>())
+                             : run(kernels::absorb_counts, raw.bytes.as<const dialect::ushort>());
+  return repair(invalid, raw, sign, with, out);
+}
 
 }  // namespace
 
@@ -23,23 +54,49 @@ RawView::RawView(const View<const std::byte>& samples, DataType its_type)
   }
 }
 
-void average_frames(const RawView& frames, const View<float>& mean) {
+RawView RawView::frames(Index first, Index count) const { return {bytes.frames(first, count), type}; }
+
+Index average_frames(const RawView& frames, const View<float>& mean) {
   require_shape("the mean", mean.shape(), one_frame(frames.shape));
-  launch(mean.device(), kernels::mean_of_frames, mean.shape(), mean, frames.bytes.as<const dialect::uchar>(),
-         is_float(frames), frames.shape);
+  const Device& device = mean.device();
+  const auto samples = frames.bytes.as<const dialect::uchar>();
+  const Array<float> ranges(device, frames.shape.z > 1 ? mean.shape() : Shape{});
+  launch(device, kernels::range_of_frames, ranges.shape(), ranges, samples, is_float(frames), frames.shape);
+  return static_cast<Index>(launch(device, kernels::mean_of_frames, mean.shape(), mean, samples,
+                                   is_float(frames), frames.shape, ranges));
 }
 
-Index correct_projections(const RawView& raw, Values values, bool invert, const View<const float>& flat,
-                          const View<const float>& dark, const View<float>& out) {
+Index correct_projections(const RawView& raw, Values values, bool invert, const View<const float>& flats,
+                          const View<const float>& dark, const View<float>& out,
+                          std::span<const double> times) {
   require_shape("the corrected projections", out.shape(), raw.shape);
-  if (needs_logarithm(values)) {
-    require_shape("the flat", flat.shape(), one_frame(raw.shape));
-    require_shape("the dark", dark.shape(), one_frame(raw.shape));
+  const float sign = invert ? -1.0F : 1.0F;
+  if (!needs_logarithm(values)) {
+    const double invalid = launch(out.device(), kernels::copy_samples, out.shape(), out,
+                                  raw.bytes.as<const dialect::uchar>(), is_float(raw), sign);
+    return repair(invalid, raw, sign, {}, out);
   }
-  const dialect::Reading reading{raw.shape, is_float(raw), needs_logarithm(values) ? 1 : 0,
-                                 invert ? -1.0F : 1.0F};
-  return static_cast<Index>(launch(out.device(), kernels::correct_and_repair, out.shape(), out, reading,
-                                   raw.bytes.as<const dialect::uchar>(), flat, dark));
+  const Index last = flats.shape().z - 1;
+  require_shape("the flat", {times.empty() ? last + 1 : 1, flats.shape().y, flats.shape().x},
+                one_frame(raw.shape));
+  require_shape("the dark", dark.shape(), one_frame(raw.shape));
+  if (!times.empty()) require_shape("the times", {1, 1, std::ssize(times)}, {1, 1, raw.shape.z});
+  const auto time = [&](Index view) {
+    return times.empty() ? 0 : std::clamp(times[view], 0.0, static_cast<double>(last));
+  };
+  Index repaired = 0;
+  for (Index first = 0, end = 0; first < raw.shape.z; first = end) {
+    const double earlier = std::floor(time(first));
+    std::vector<float> shares;
+    for (; end < raw.shape.z && std::floor(time(end)) == earlier; ++end)
+      shares.push_back(static_cast<float>(time(end) - earlier));
+    const auto frame = static_cast<Index>(earlier);
+    const Array<float> listed = to_device(out.device(), shares);
+    repaired += absorb(raw.frames(first, end - first), sign,
+                       {flats.frames(frame, 1), flats.frames(std::min(frame + 1, last), 1), listed, dark},
+                       out.frames(first, end - first));
+  }
+  return repaired;
 }
 
 void normalise_frames(const View<float>& frames, const std::vector<double>& offsets,

@@ -159,8 +159,8 @@ Array<float> mean_view(const Sinograms& sinograms, const Selection& selection, c
     }
   };
   Graph graph;
-  std::atomic<Index> repaired = 0;
-  graph.add("reduce", reduce, {sinograms.add_to(graph, selection, band, repaired)});
+  Repairs repairs;
+  graph.add("reduce", reduce, {sinograms.add_to(graph, selection, band, repairs)});
   graph.run(cpu, monitor);
   return mean;
 }

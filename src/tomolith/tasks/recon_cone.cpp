@@ -13,10 +13,19 @@ constexpr Index longest_run = 256;
 /// Slabs share rows, which many thin ones would read many times. A few let writing overlap the rest.
 constexpr Index fewest_slabs = 4;
 
+Range all_rows(const Geometry& geometry) {
+  const Range rows = Fbp::rows_needed(geometry, geometry.volume());
+  return rows.size() > 0 ? rows : Range{0, 1};
+}
+
 }  // namespace
 
-ConeSlabs::ConeSlabs(const ReconPlan& plan, std::span<const Device> devices)
-    : plan_(plan), height_(plan.geometry.volume().shape.z) {
+ConeSlabs::ConeSlabs(const ReconPlan& plan, std::span<const Device> devices, Monitor& monitor)
+    : plan_(plan),
+      rows_(all_rows(plan.geometry)),
+      sinograms_(plan.sinograms.staged(plan.selection, rows_, true, devices[0], plan.options.resources,
+                                       repairs_, monitor)),
+      height_(plan.geometry.volume().shape.z) {
   const ResourceOptions& resources = plan.options.resources;
   const Index slices = height_;
   const Index views = plan.geometry.projection_shape().z;
@@ -48,7 +57,9 @@ ConeSlabs::Part ConeSlabs::part_at(Index first, Index height) const {
   const Shape shape = whole.volume().shape;
   const Grid grid = whole.volume().part({first, first + height}, {0, shape.y}, {0, shape.x});
   const Part part{grid, Fbp::rows_needed(whole, grid), Fbp::views_needed(whole, grid)};
-  return part.rows.size() > 0 && part.views.size() > 0 ? part : Part{grid, {0, 1}, {0, runs_}, false};
+  return part.rows.size() > 0 && part.views.size() > 0
+             ? part
+             : Part{grid, {rows_.begin, rows_.begin + 1}, {0, runs_}, false};
 }
 
 Geometry ConeSlabs::geometry_of(const Part& part) const {
@@ -67,7 +78,7 @@ Index ConeSlabs::memory(const Device& device, Index height, Index runs) const {
     const Part part = part_at(first, height);
     Selection run = plan_.selection;
     run.views.resize(divide_up(part.views.size(), runs));
-    most = std::max(most, plan_.sinograms.memory(run, part.rows.size()) +
+    most = std::max(most, sinograms_.memory(run, part.rows.size()) +
                               Graph::items_in_flight * part.grid.shape.size() * Index{sizeof(float)} +
                               (part.is_seen ? Fbp::memory(device, geometry_of(part), plan_.options.fbp) : 0));
   }
@@ -109,16 +120,7 @@ Graph::Node ConeSlabs::add_to(Graph& graph, std::size_t worker) {
       shares_->finish(worker);
     }
   };
-  return graph.add("reconstruct", reconstruct,
-                   {plan_.sinograms.add_to(graph, plan_.selection, pieces, repaired_)});
-}
-
-Repairs ConeSlabs::repairs() const {
-  Repairs repairs{repaired_};
-  for (const Part& part : parts_)
-    repairs.read +=
-        part.views.size() * plan_.selection.raw_rows(part.rows).size() * plan_.selection.columns.size();
-  return repairs;
+  return graph.add("reconstruct", reconstruct, {sinograms_.add_to(graph, plan_.selection, pieces, repairs_)});
 }
 
 }  // namespace tomolith

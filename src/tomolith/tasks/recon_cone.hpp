@@ -8,7 +8,7 @@ namespace tomolith {
 /// only the rows and views that it needs and, where the method allows, a run of views at a time.
 class ConeSlabs {
  public:
-  ConeSlabs(const ReconPlan& plan, std::span<const Device> devices);
+  ConeSlabs(const ReconPlan& plan, std::span<const Device> devices, Monitor& monitor);
 
   /// For the graph of `devices[worker]`: the first slice of its slab `i`, or nothing if it gets no more.
   std::optional<Index> first_slice(std::size_t worker, Index i);
@@ -17,7 +17,7 @@ class ConeSlabs {
   Graph::Node add_to(Graph& graph, std::size_t worker);
 
   /// Once the graph has run.
-  Repairs repairs() const;
+  Repairs repairs() const { return repairs_; }
 
  private:
   struct Part {
@@ -34,11 +34,13 @@ class ConeSlabs {
   Index memory(const Device& device, Index height, Index runs) const;
 
   const ReconPlan& plan_;
+  Range rows_;  ///< Those of all slabs.
+  Repairs repairs_;
+  Sinograms sinograms_;
   Index height_;
   Index runs_ = 1;  ///< Of each slab.
   std::vector<Part> parts_;
   std::optional<Shares> shares_;
-  std::atomic<Index> repaired_ = 0;
 };
 
 }  // namespace tomolith

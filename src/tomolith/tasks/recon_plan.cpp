@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/tasks/corrections.hpp"
 #include "tomolith/tasks/recon_views.hpp"
 #include "tomolith/tasks/scan_geometry.hpp"
 #include "tomolith/tasks/stream.hpp"
@@ -97,7 +98,8 @@ bool needs_frame(const Sinograms& sinograms) {
   return !is_plain_beam(scan) || scan.volume;
 }
 
-ReconOptions settled(const Sinograms& sinograms, ReconOptions options, Monitor& monitor) {
+/// Checks and fills in the options, and returns the views as they are reconstructed.
+Sinograms settle(const Sinograms& sinograms, ReconOptions& options, Monitor& monitor) {
   validated(options);
   const Metadata& scan = sinograms.scan().metadata;
   options.setup = scan.setup;
@@ -119,7 +121,9 @@ ReconOptions settled(const Sinograms& sinograms, ReconOptions options, Monitor& 
     monitor.note("no pixel size, so values are per pixel");
   }
 
-  settle_alignment(sinograms, options, monitor);
+  settle_corrections(sinograms, options.corrections);
+  const Sinograms even = with_pixels_corrected(sinograms, options.corrections, options.resources, monitor);
+  settle_alignment(even, options, monitor);
   const double center = *options.center.column;
   const Selection selection(options.selection, options.known_alignment->aligned_shape());
   if (scan.poses.empty() &&
@@ -131,7 +135,8 @@ ReconOptions settled(const Sinograms& sinograms, ReconOptions options, Monitor& 
   if (options.slab.x_tilt && needs_frame(sinograms))
     throw InputError("--x-tilt levels a slab only in a level parallel beam");
 
-  return options;
+  return with_views_corrected(prepared_views(even.with_setup(options.setup), options, monitor),
+                              options.corrections, center, monitor);
 }
 
 /// `--size` and `--roi` are in raw pixels, whatever the voxels.
@@ -269,6 +274,7 @@ void ReconOptions::declare_job(Options& options) {
   options.add("average-turns", average_turns, codec::flag(), "Use all the turns of a scan that has several");
   declare_setup(options, setup);
   selection.declare(options);
+  corrections.declare(options);
   options.group("Alignment");
   options.add("alignment", alignment, codec::text("FILE"), "Apply the output of align, or IMOD's .xf");
   options.add("align", align, align_codec(), "Align the views first");
@@ -291,8 +297,8 @@ void ReconOptions::declare_job(Options& options) {
 }
 
 ReconPlan::ReconPlan(const Sinograms& raw, const ReconOptions& its_options, Monitor& monitor)
-    : options(settled(raw.with_setup(its_options.setup), its_options, monitor)),
-      sinograms(prepared_views(raw.with_setup(options.setup), options, monitor)),
+    : options(its_options),
+      sinograms(settle(raw.with_setup(its_options.setup), options, monitor)),
       frame(frame_of(sinograms, options)),
       layout(layout_of(*this)),
       selection(selection_of(*this)),

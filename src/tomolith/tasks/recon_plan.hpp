@@ -2,6 +2,7 @@
 
 #include "tomolith/align/scan.hpp"
 #include "tomolith/tasks/axis.hpp"
+#include "tomolith/tasks/correction_options.hpp"
 #include "tomolith/tasks/resources.hpp"
 #include "tomolith/tasks/slab.hpp"
 #include "tomolith/tasks/solver_files.hpp"
@@ -17,6 +18,7 @@ struct ReconOptions {
   bool reverse = false;
   bool flip_columns = false;
   bool average_turns = false;
+  CorrectionOptions corrections;
   std::string alignment;
   std::optional<AlignMode> align;
   AlignOptions aligning;  ///< Its mode is `align`.
@@ -49,7 +51,8 @@ struct ReconPlan {
   WriterOptions numbering() const;
   double pixel_size() const { return sinograms.scan().metadata.pixel_size.value_or(1); }
 
-  ReconOptions options;  ///< With the center, the setup, the alignment and the levelling filled in.
+  ReconOptions
+      options;  ///< With the center, the setup, the physics, the alignment and the levelling filled in.
   Sinograms sinograms;
   /// All that there is to reconstruct, in voxels of a raw pixel. It is empty where the selected rows are the
   /// slices.

@@ -1,7 +1,5 @@
 #include "tomolith/tasks/recon_slabs.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -16,21 +14,22 @@
 namespace tomolith {
 namespace {
 
-/// More repaired pixels than this share point to wrong flats or a wrong `--values`.
-constexpr double usual_repairs = 0.02;
-
-Index reading_memory(const ReconPlan& plan, const Geometry& slab) {
+Index reading_memory(const ReconPlan& plan, const Sinograms& sinograms, const Geometry& slab) {
   const Index slices = slab.volume().shape.z;
-  if (rows_are_slices(plan.geometry)) return plan.sinograms.memory(plan.selection, slices);
+  if (rows_are_slices(plan.geometry)) return sinograms.memory(plan.selection, slices);
   const double rows_per_slice = std::abs(slab.volume().voxel.z / plan.geometry.views().front().row.z);
   const Index rows = std::min<Index>(plan.selection.shape().y, std::ceil(slices * rows_per_slice) + 3);
-  return plan.sinograms.memory(plan.selection, rows) + slab.projection_shape().size() * Index{sizeof(float)};
+  return sinograms.memory(plan.selection, rows) + slab.projection_shape().size() * Index{sizeof(float)};
 }
 
 }  // namespace
 
-SinogramSlabs::SinogramSlabs(const ReconPlan& plan, std::span<const Device> devices, const Memory& more)
-    : plan_(plan), height_(plan.geometry.volume().shape.z) {
+SinogramSlabs::SinogramSlabs(const ReconPlan& plan, std::span<const Device> devices, const Memory& more,
+                             Monitor& monitor)
+    : plan_(plan),
+      sinograms_(plan.sinograms.staged(plan.selection, rows_seeing_volume(plan.geometry), false, devices[0],
+                                       plan.options.resources, repairs_, monitor)),
+      height_(plan.geometry.volume().shape.z) {
   const Index slices = height_;
   const Index sharers = std::ssize(devices);
   for (const Device& device : devices) {
@@ -40,7 +39,7 @@ SinogramSlabs::SinogramSlabs(const ReconPlan& plan, std::span<const Device> devi
     height_ =
         std::min(height_, plan.options.resources.piece_size(device, slices, most, "slice", [&](Index count) {
           const Geometry slab = plan.geometry.with_slices(count);
-          return sharers * (reading_memory(plan, slab) + more(device, slab));
+          return sharers * (reading_memory(plan, sinograms_, slab) + more(device, slab));
         }));
   }
   for (Index first = 0; first < slices; first += height_) rows_.push_back(rows_seeing_volume(slab_at(first)));
@@ -79,24 +78,7 @@ Graph::Node SinogramSlabs::add_to(Graph& graph, std::size_t worker, std::string 
       shares_->finish(worker);
     }
   };
-  return graph.add(std::move(name), task, {plan_.sinograms.add_to(graph, plan_.selection, rows, repaired_)});
-}
-
-Repairs SinogramSlabs::repairs() const {
-  Repairs repairs{repaired_};
-  for (const Range& rows : rows_)
-    repairs.read += std::ssize(plan_.selection.views) * plan_.selection.raw_rows(rows).size() *
-                    plan_.selection.columns.size();
-  return repairs;
-}
-
-void Repairs::report(Monitor& monitor) const {
-  if (count == 0) return;
-  monitor.note(fmt::format("{} invalid pixel{} repaired", count, count == 1 ? "" : "s"));
-  if (const double share = 1.0 * count / read; share > usual_repairs) {
-    monitor.warn(fmt::format(
-        "{:.3g}% of the pixels gave no valid value; check --values, the flats and the darks", 100 * share));
-  }
+  return graph.add(std::move(name), task, {sinograms_.add_to(graph, plan_.selection, rows, repairs_)});
 }
 
 Domain::Domain(const Geometry& wanted, const ReconPlan& plan) : geometry(wanted) {

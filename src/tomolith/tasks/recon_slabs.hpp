@@ -7,20 +7,12 @@
 
 namespace tomolith {
 
-struct Repairs {
-  Index count = 0;  ///< The pixels that gave no valid value,
-  Index read = 0;   ///< of so many.
-
-  void operator+=(const Repairs& more) { count += more.count, read += more.read; }
-  void report(Monitor& monitor) const;
-};
-
 /// A plan's volume cut into slabs, each with one sinogram for every slice.
 class SinogramSlabs {
  public:
   /// `more(device, slab)` is the memory that the caller needs for one, besides what reading it takes.
   using Memory = std::function<Index(const Device&, const Geometry&)>;
-  SinogramSlabs(const ReconPlan& plan, std::span<const Device> devices, const Memory& more);
+  SinogramSlabs(const ReconPlan& plan, std::span<const Device> devices, const Memory& more, Monitor& monitor);
 
   /// For the graph of `devices[worker]`: the first slice of its slab `i`, or nothing if it gets no more.
   std::optional<Index> first_slice(std::size_t worker, Index i);
@@ -31,16 +23,17 @@ class SinogramSlabs {
   Graph::Node add_to(Graph& graph, std::size_t worker, std::string name, Use use);
 
   /// Once the graph has run.
-  Repairs repairs() const;
+  Repairs repairs() const { return repairs_; }
 
  private:
   Geometry slab_at(Index first) const;
 
   const ReconPlan& plan_;
+  Repairs repairs_;
+  Sinograms sinograms_;
   Index height_;
   std::optional<Shares> shares_;
   std::vector<Range> rows_;
-  std::atomic<Index> repaired_ = 0;
 };
 
 /// A solver must explain all that the rays cross, so it gets the wanted voxels extended to the usual slice,

@@ -111,15 +111,16 @@ ReconPart stream_slabs(const ReconPlan& whole, std::span<const Device> devices, 
   if (own.size() == 0) return {};
   const ReconPlan plan = with_slices(whole, own);
   if (!is_level) {
-    ConeSlabs slabs(plan, devices);
+    ConeSlabs slabs(plan, devices, monitor);
     const auto make = [&](Graph& graph, std::size_t worker, ReconPart&) {
       return slabs.add_to(graph, worker);
     };
     return run_graphs(slabs, make, own, devices, writer, monitor);
   }
-  SinogramSlabs slabs(plan, devices, [&](const Device& device, const Geometry& slab) {
-    return SlabMethod(plan).memory(device, slab);
-  });
+  SinogramSlabs slabs(
+      plan, devices,
+      [&](const Device& device, const Geometry& slab) { return SlabMethod(plan).memory(device, slab); },
+      monitor);
   const auto make = [&](Graph& graph, std::size_t worker, ReconPart& done) {
     return slabs.add_to(
         graph, worker, "reconstruct",

@@ -32,7 +32,7 @@ void load_sinograms(const ReconPlan& plan, Range rows, const Vector<float>& b, I
                     Monitor& monitor) {
   const Device& device = b.device();
   const ReconPlan part = with_slices(plan, rows);
-  SinogramSlabs slabs(part, {&device, 1}, [&](const Device&, const Geometry&) { return held; });
+  SinogramSlabs slabs(part, {&device, 1}, [&](const Device&, const Geometry&) { return held; }, monitor);
   Graph graph;
   slabs.add_to(graph, 0, "correct",
                [&](Ports& ports, Index first, const Geometry&, const View<float>& sinograms) {
@@ -50,8 +50,7 @@ void load_rows(const ReconPlan& plan, Range rows, const Vector<float>& b, ReconP
   const Stopwatch clock;
   Selection part = plan.selection;
   part.rows = plan.selection.raw_rows(rows);
-  report.repairs = {plan.sinograms.load(part, plan.options.resources, b, monitor),
-                    std::ssize(part.views) * part.rows.size() * part.columns.size()};
+  report.repairs = plan.sinograms.load(part, plan.options.resources, b, monitor);
   report.timings = {{"read", clock.seconds()}};
 }
 

@@ -16,7 +16,7 @@ Catalogue catalogue_for(const catalogue::Setting& setting) {
   using namespace catalogue;
   Catalogue all;
   for (const auto add : {add_file_tasks, add_array_tasks, add_frame_tasks, add_grouping_tasks,
-                         add_fourier_tasks, add_tomography_tasks, add_image_tasks})
+                         add_fourier_tasks, add_correction_tasks, add_tomography_tasks, add_image_tasks})
     add(all, setting);
   return all;
 }

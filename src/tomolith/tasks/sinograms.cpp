@@ -3,14 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
-#include "tomolith/compute/elementwise.hpp"
 #include "tomolith/core/error.hpp"
-#include "tomolith/correct/flat_field.hpp"
+#include "tomolith/tasks/corrections.hpp"
 
 namespace tomolith {
 namespace {
+
+/// More repaired pixels than this share point to wrong flats or a wrong `--values`.
+constexpr double usual_repairs = 0.02;
 
 float quantile(std::vector<float>& values, double share) {
   const auto place = values.begin() + static_cast<Index>(share * static_cast<double>(values.size() - 1));
@@ -44,13 +47,11 @@ float open_beam_level(const Reader& projections) {
   return quantile(levels, 0.5);
 }
 
-Window window_at(Range rows, Range columns) {
-  return {{static_cast<double>(columns.begin), static_cast<double>(rows.begin)}};
-}
-
-Selection narrowed(Selection selection, const Sinograms::Piece& piece) {
-  if (!piece.places.empty()) selection.views = taken_at(selection.views, piece.places);
-  return selection;
+Corrections mean_flat_and_dark(const Scan& scan) {
+  Corrections all;
+  if (scan.flats) all.flat_groups = {Range{0, scan.flats->info().shape.z}.indices()};
+  if (scan.darks) all.darks = Range{0, scan.darks->info().shape.z}.indices();
+  return all;
 }
 
 Values values_of(const Scan& scan) {
@@ -62,6 +63,24 @@ Values values_of(const Scan& scan) {
 
 }  // namespace
 
+void Repairs::operator+=(const Repairs& more) {
+  for (const auto field : {&Repairs::count, &Repairs::read, &Repairs::spikes, &Repairs::zingers})
+    std::atomic_ref(this->*field) += more.*field;
+}
+
+void Repairs::report(Monitor& monitor) const {
+  const auto note = [&](Index number, const char* what, const char* fate) {
+    if (number > 0) monitor.note(fmt::format("{} {}{} {}", number, what, number == 1 ? "" : "s", fate));
+  };
+  note(spikes, "spike", "left out of the flats and darks");
+  note(count, "invalid pixel", "repaired");
+  note(zingers, "zinger", "replaced");
+  if (const double share = 1.0 * count / read; count > 0 && share > usual_repairs) {
+    monitor.warn(fmt::format(
+        "{:.3g}% of the pixels gave no valid value; check --values, the flats and the darks", 100 * share));
+  }
+}
+
 Sinograms::Sinograms(Scan scan, bool invert, Monitor& monitor)
     : scan_(std::move(scan)), values_(values_of(scan_)), invert_(invert) {
   for (const std::string& note : scan_.notes) monitor.note(note);
@@ -70,10 +89,10 @@ Sinograms::Sinograms(Scan scan, bool invert, Monitor& monitor)
       monitor.warn(fmt::format("the flats and darks are not used, since the values are {}",
                                values_codec().format(values_)));
     scan_.flats = scan_.darks = nullptr;
-    if (values_ == Values::tem)
-      levels_ = TemLevels(*scan_.projections, scan_.metadata.angles, invert, monitor);
-    return;
   }
+  corrections_ = std::make_shared<Corrections>(mean_flat_and_dark(scan_));
+  if (values_ == Values::tem) levels_ = TemLevels(*scan_.projections, scan_.metadata.angles, invert, monitor);
+  if (values_ != Values::counts) return;
   if (!scan_.flats) {
     const std::optional<double> white = scan_.metadata.white_level;
     open_beam_ = white ? static_cast<float>(*white) : open_beam_level(*scan_.projections);
@@ -88,6 +107,12 @@ const std::vector<double>& Sinograms::angles() const {
     throw InputError(
         fmt::format("the scan has {} views but no angles; give --angles FILE or --arc DEGREES", shape().z));
   return scan_.metadata.angles;
+}
+
+Sinograms Sinograms::with_corrections(Corrections corrections) const {
+  Sinograms changed = *this;
+  changed.corrections_ = std::make_shared<Corrections>(std::move(corrections));
+  return changed;
 }
 
 Sinograms Sinograms::aligned_by(const Alignment& alignment) const {
@@ -113,73 +138,12 @@ Sinograms Sinograms::with_setup(const Setup& changes) const {
   return changed;
 }
 
-Region Sinograms::region(const Selection& selection, Range rows) const {
-  if (!alignment_) return {selection.views, selection.raw_rows(rows), selection.columns};
-  const auto [raw_rows, raw_columns] =
-      raw_box(*alignment_, selection.views, selection.raw_rows(rows), selection.columns);
-  return {selection.views, raw_rows, raw_columns};
-}
-
-Graph::Node Sinograms::add_to(Graph& graph, const Selection& whole, const Pieces& pieces,
-                              std::atomic<Index>& repaired) const {
-  std::vector<Graph::Node> inputs;
-  for (const auto& reader : {scan_.projections, scan_.flats, scan_.darks}) {
-    if (!reader) continue;
-    const auto part = [this, whole, pieces, reader,
-                       is_reference = !inputs.empty()](Index i) -> std::optional<Region> {
-      const std::optional<Piece> piece = pieces(i);
-      if (!piece) return {};
-      Region read = region(narrowed(whole, *piece), piece->rows);
-      if (is_reference) read.frames = Range{0, reader->info().shape.z}.indices();
-      return read;
-    };
-    inputs.push_back(graph.add("read", read_task(reader, raw_type(*reader), part)));
-  }
-
-  const auto correct = [this, whole, pieces, &repaired](Ports& ports) {
-    const Device& device = ports.device();
-    Array<float> references;
-    Array<float> unbinned;
-    Array<float> unaligned;
-    for (Index i = 0; const Slab* raw = ports.pull(); ++i) {
-      const Piece piece = *pieces(i);
-      const Selection selection = narrowed(whole, piece);
-      const Range rows = piece.rows;
-      const View<float> both = references.reserve(device, {2, raw->shape.y, raw->shape.x});
-      std::size_t input = 0;
-      const auto reference = [&](Index frame, bool is_read, float otherwise) {
-        const View<float> mean = both.frames(frame, 1);
-        const Slab* frames = is_read ? ports.pull(++input) : nullptr;
-        frames != nullptr ? average_frames({frames->bytes, frames->type}, mean) : fill(mean, otherwise);
-        return mean;
-      };
-      const View<float> flat = reference(0, scan_.flats != nullptr, open_beam_);
-      const View<float> dark = reference(1, scan_.darks != nullptr, 0);
-
-      const Shape shape{raw->shape.z, rows.size() * selection.row_bin, selection.columns.size()};
-      Slab out(device, {shape.z, rows.size(), selection.shape().x});
-      const bool binned = out.shape != shape;
-      const View<float> integrals = binned ? unbinned.reserve(device, shape) : out.floats();
-      const View<float> corrected = alignment_ ? unaligned.reserve(device, raw->shape) : integrals;
-      repaired += correct_projections({raw->bytes, raw->type}, values_, invert_, flat, dark, corrected);
-      if (values_ == Values::tem)
-        normalise_frames(corrected, selection.take(levels_.offsets), selection.take(levels_.gains));
-      if (alignment_) {
-        const Region read = region(selection, rows);
-        apply_alignment(*alignment_, selection.views, corrected, window_at(read.rows, read.columns),
-                        integrals, window_at(selection.raw_rows(rows), selection.columns));
-      }
-      if (binned) bin_pixels(integrals, selection.row_bin, selection.column_bin, out.floats());
-      ports.push(std::move(out));
-    }
-  };
-  return graph.add("correct", correct, inputs);
-}
-
-Index Sinograms::load(const Selection& selection, const std::vector<Range>& slabs, const Vector<float>& out,
-                      Monitor& monitor) const {
-  Graph graph;
-  std::atomic<Index> repaired = 0;
+Repairs Sinograms::load(const Selection& selection, const std::vector<Range>& slabs, const Vector<float>& out,
+                        Monitor& monitor) const {
+  Repairs repairs;
+  const ResourceOptions usual;
+  const Sinograms ready = staged(selection, {slabs.front().begin, slabs.back().end}, false, out.device(),
+                                 usual, repairs, monitor);
   const auto join = [&](Ports& ports) {
     for (Index row = 0; const Slab* slab = ports.pull(); row += slab->shape.y) {
       out.write(0, row, slab->floats().on(ports.device()));
@@ -189,39 +153,26 @@ Index Sinograms::load(const Selection& selection, const std::vector<Range>& slab
   const auto listed = [&](Index i) {
     return i < std::ssize(slabs) ? std::optional(Piece{slabs[i]}) : std::nullopt;
   };
-  graph.add("join", join, {add_to(graph, selection, listed, repaired)});
+  Graph graph;
+  graph.add("join", join, {ready.add_to(graph, selection, listed, repairs)});
   graph.run(out.device(), monitor);
-  return repaired;
+  return repairs;
 }
 
-Index Sinograms::load(const Selection& selection, const ResourceOptions& resources, const Vector<float>& out,
-                      Monitor& monitor) const {
+Repairs Sinograms::load(const Selection& selection, const ResourceOptions& resources,
+                        const Vector<float>& out, Monitor& monitor) const {
   constexpr Index most_rows = 32;
   const Index total = selection.shape().y;
+  Repairs repairs;
+  const Sinograms ready = staged(selection, {0, total}, false, out.device(), resources, repairs, monitor);
   const Index height = resources.piece_size(out.device(), total, most_rows, "row",
-                                            [&](Index rows) { return memory(selection, rows); });
+                                            [&](Index rows) { return ready.memory(selection, rows); });
   std::vector<Range> slabs;
   for (Index first = 0; first < total; first += height)
     slabs.push_back({first, std::min(first + height, total)});
-  const Index repaired = load(selection, slabs, out, monitor);
+  repairs += ready.load(selection, slabs, out, monitor);
   out.device().trim();
-  return repaired;
-}
-
-Index Sinograms::memory(const Selection& selection, Index rows) const {
-  const Index pixels = rows * selection.row_bin * selection.columns.size();
-  // Slabs read boxes of one size, except that the detector's edges cut those near them.
-  const Index middle = (shape().y / selection.row_bin - rows) / 2 - selection.rows.begin / selection.row_bin;
-  const Region box = region(selection, {middle, middle + rows});
-  const Index raw_pixels = box.rows.size() * box.columns.size();
-  const Index views = std::ssize(selection.views);
-  Index read = views * size_of(raw_type(*scan_.projections));
-  for (const auto& reader : {scan_.flats, scan_.darks})
-    read += reader ? reader->info().shape.z * size_of(raw_type(*reader)) : 0;
-  const Index floats = (2 + (alignment_ ? views : 0)) * raw_pixels +
-                       (selection.column_bin > 1 ? views : 0) * pixels +
-                       Graph::items_in_flight * views * rows * selection.shape().x;
-  return Graph::items_in_flight * read * raw_pixels + floats * Index{sizeof(float)};
+  return repairs;
 }
 
 }  // namespace tomolith

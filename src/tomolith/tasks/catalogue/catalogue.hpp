@@ -36,6 +36,7 @@ void add_frame_tasks(Catalogue& all, const Setting& setting);
 void add_grouping_tasks(Catalogue& all, const Setting& setting);
 void add_fourier_tasks(Catalogue& all, const Setting& setting);
 void add_tomography_tasks(Catalogue& all, const Setting& setting);
+void add_correction_tasks(Catalogue& all, const Setting& setting);
 void add_image_tasks(Catalogue& all, const Setting& setting);
 
 /// The shape of the first input's items. Throws for complex ones, and with `images_only` for volumes.
