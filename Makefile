@@ -31,7 +31,7 @@ test-slow: test-build
 	ctest --test-dir build --output-on-failure --build-config Slow --tests-regex _slow
 	$(PYTHON) -m pytest -m slow
 
-# ThreadSanitizer on the scheduler, ranks, recon's streaming and the daemon. A report ends the program, and is kept.
+# ThreadSanitizer on the scheduler, ranks, recon's streaming, batches and the daemon. A report ends the program, and is kept.
 test-races: export TOMOLITH_DEVICES = cpu
 test-races: export TOMOLITH_PROGRAM = $(CURDIR)/build/races/bin/tomolith
 test-races: export TSAN_OPTIONS = halt_on_error=1 suppressions=$(CURDIR)/tests/races.supp log_path=$(CURDIR)/build/races/report
@@ -42,7 +42,7 @@ test-races: tools
 	build/races/bin/test_core --gtest_brief=1
 	build/races/bin/test_pipeline --gtest_brief=1
 	build/races/bin/test_tomo --gtest_brief=1 --gtest_filter='*Split*'
-	$(PYTHON) -m pytest -m "not slow and not heavy" $(addprefix tests/commands/test_,run.py serve.py recon.py)
+	$(PYTHON) -m pytest -m "not slow and not heavy" $(addprefix tests/commands/test_,run.py serve.py recon.py batches.py)
 	! cat build/races/report.* 2>/dev/null
 
 # ARGS may name targets, and the SECONDS for each: make fuzz ARGS="mrc npy SECONDS=600"

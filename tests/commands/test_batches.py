@@ -99,6 +99,7 @@ CONE = {"sod": "60mm", "sdd": "150mm", "pixel_size": "0.5mm", "arc": 360}
         ),
         ({}, {"method": "sart", "iterations": 2, "nonneg": True, "roi": "5:30,3:35,4:6"}, "v.mrc"),
         (CONE, {"rows": "3:9", "voxel_size": "0.3mm", "sod": "61mm"}, "v.h5"),
+        (CONE, {"geometry": "poses.json"}, "v.npy"),
         pytest.param({"shifts": 1}, {"align": "rigid", "rows": "5:7"}, "slices", marks=pytest.mark.heavy),
     ],
 )
@@ -106,6 +107,8 @@ def test_the_settings_in_an_output_make_it_again(made, options, output):
     run("simulate", output="scan.h5", columns=41, rows=14, views=48, center=21.3, device="cpu", **made)
     with h5py.File("scan.h5", "r+") as file:
         np.save("flats.npy", 1.1 * file["exchange/data_white"][:])
+    if "geometry" in options:
+        run("info", "scan.h5", save_geometry=options["geometry"])
     run("recon", "scan.h5", output=output, flats="flats.npy", device="cpu", **options)
     run("convert", output, output="first.npy")
     assert np.array_equal(recon("scan.h5", like=output, device="cpu"), np.load("first.npy"))

@@ -72,7 +72,9 @@ Settings options_that_made(const std::filesystem::path& volume) {
     throw InputError(fmt::format("{} holds no settings of `tomolith recon`", volume.string()));
   Settings options = ReconRequest(metadata).options;
   // An alignment is found again, and its results would change where the search starts.
-  if (!value_of(options, "align").empty()) return options;
+  // Poses leave nothing to find, and refuse the lengths that follow from them.
+  if (!value_of(options, "align").empty() || !value_of(metadata.settings, "source of poses").empty())
+    return options;
   options.insert(options.end(), metadata.settings.begin(), metadata.settings.end());
   keep_what_shapes_the_volume(options);
   return options;
