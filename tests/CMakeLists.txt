@@ -18,3 +18,8 @@ endfunction()
 foreach(layer core compute linalg solve tomo correct align io pipeline fuzz)
   add_subdirectory(${layer})
 endforeach()
+
+# The sanitizers replace the same functions.
+if(NOT TOMOLITH_SANITIZE)
+  add_library(failing MODULE support/failing.cpp)
+endif()

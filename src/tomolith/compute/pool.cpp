@@ -19,15 +19,21 @@ constexpr Index granule = 512;
 void* Pool::take(Index bytes) {
   bytes = round_up(bytes, granule);
   const std::scoped_lock lock(mutex_);
-  void* memory = nullptr;
-  if (const auto fit = idle_.lower_bound(bytes); fit != idle_.end() && fit->first <= 2 * bytes) {
-    std::tie(bytes, memory) = *fit;
-    idle_.erase(fit);
-    idle_bytes_ -= bytes;
-  } else {
-    shrink_to(std::max<Index>(peak_bytes_ - used_bytes_ - bytes, 0) + slack);
-    memory = backend_.allocate(bytes);
-  }
+  auto fit = idle_.lower_bound(bytes);
+  if (fit == idle_.end() || fit->first > 2 * bytes) fit = add_idle(bytes);
+  Blocks::node_type& block = used_[fit->second];
+  block = idle_.extract(fit);
+  idle_bytes_ -= block.key();
+  used_bytes_ += block.key();
+  peak_bytes_ = std::max(peak_bytes_, used_bytes_);
+  return block.mapped();
+}
+
+auto Pool::add_idle(Index bytes) -> Blocks::iterator {
+  Blocks fresh{{bytes, nullptr}};
+  void*& memory = fresh.begin()->second;
+  shrink_to(std::max<Index>(peak_bytes_ - used_bytes_ - bytes, 0) + slack);
+  memory = backend_.allocate(bytes);
   if (memory == nullptr) {
     shrink_to(0);
     memory = backend_.allocate(bytes);
@@ -37,18 +43,15 @@ void* Pool::take(Index bytes) {
         "{} has no room for an array of {}, with {} free; lower --memory or use a smaller problem",
         backend_.info().name, format_bytes(bytes), format_bytes(backend_.free_memory())));
   }
-  used_.emplace(memory, bytes);
-  used_bytes_ += bytes;
-  peak_bytes_ = std::max(peak_bytes_, used_bytes_);
-  return memory;
+  idle_bytes_ += bytes;
+  return idle_.insert(fresh.extract(bytes));
 }
 
 void Pool::give_back(void* memory) noexcept {
   const std::scoped_lock lock(mutex_);
-  const Index bytes = used_.extract(memory).mapped();
+  const Index bytes = idle_.insert(std::move(used_.extract(memory).mapped()))->first;
   used_bytes_ -= bytes;
   idle_bytes_ += bytes;
-  idle_.emplace(bytes, memory);
 }
 
 void Pool::trim() noexcept {

@@ -27,12 +27,16 @@ class Pool {
   Index idle_bytes() const;
 
  private:
+  using Blocks = std::multimap<Index, void*>;
+
+  Blocks::iterator add_idle(Index bytes);
   void shrink_to(Index bytes) noexcept;
 
   Backend& backend_;
   mutable std::mutex mutex_;
-  std::unordered_map<void*, Index> used_;
-  std::multimap<Index, void*> idle_;
+  /// Each with its entry for `idle_`, so that giving it back allocates nothing.
+  std::unordered_map<void*, Blocks::node_type> used_;
+  Blocks idle_;
   Index used_bytes_ = 0;
   Index idle_bytes_ = 0;
   Index peak_bytes_ = 0;
