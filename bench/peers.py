@@ -11,7 +11,7 @@ def astra_on_cpu(job: str, size: int, views: int) -> float | None:
     """It has one thread and takes one slice at a time. Its "linear" projector is Joseph's."""
     import astra
 
-    if job == "sart":
+    if job in ("sart", "fourier"):
         return None
     rays = astra.create_proj_geom("parallel", 1, size, np.arange(views) * np.pi / views)
     projector = astra.OpTomo(astra.create_projector("linear", rays, astra.create_vol_geom(size, size)))
@@ -29,7 +29,7 @@ def astra_on_gpu(job: str, slices: int, size: int, views: int) -> float | None:
     import astra
     import torch
 
-    if job == "fbp" or not astra.use_cuda():
+    if job in ("fbp", "fourier") or not astra.use_cuda():
         return None
     rays = astra.create_proj_geom("parallel3d", 1, 1, slices, size, np.arange(views) * np.pi / views)
     projector = astra.create_projector("cuda3d", rays, astra.create_vol_geom(size, size, slices))
@@ -92,7 +92,7 @@ def time_peers(job: str, on_cpu: bool, slices: int, size: int, views: int, threa
     per_slice: dict[str, float | None] = {}
     if on_cpu and installed("astra"):
         per_slice["ASTRA"] = astra_on_cpu(job, size, views)
-    if on_cpu and job == "fbp" and installed("tomopy"):
+    if on_cpu and job in ("fbp", "fourier") and installed("tomopy"):
         per_slice["TomoPy gridrec"] = tomopy_gridrec(size, views, threads)
     if not on_cpu and installed("astra", "torch"):
         per_slice["ASTRA"] = astra_on_gpu(job, slices, size, views)

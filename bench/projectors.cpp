@@ -17,7 +17,7 @@
 namespace tomolith::bench {
 namespace {
 
-enum class Case { back, forward, fbp, sart };
+enum class Case { back, forward, fbp, fourier, sart };
 
 struct Settings {
   Case what = Case::back;
@@ -30,11 +30,13 @@ struct Settings {
   SartOptions sart{.iterations = 20, .subsets = 1};
 
   void declare(Options& options) {
-    options.add(
-        "case", what,
-        codec::choice<Case>(
-            {{"back", Case::back}, {"forward", Case::forward}, {"fbp", Case::fbp}, {"sart", Case::sart}}),
-        "");
+    options.add("case", what,
+                codec::choice<Case>({{"back", Case::back},
+                                     {"forward", Case::forward},
+                                     {"fbp", Case::fbp},
+                                     {"fourier", Case::fourier},
+                                     {"sart", Case::sart}}),
+                "");
     options.add("slices", slices, codec::integer(1), "");
     options.add("size", size, codec::integer(1), "");
     options.add("views", views, codec::integer(1), "");
@@ -91,8 +93,9 @@ Result time_reconstruction(const Device& device, const Settings& settings) {
   const Array<float> volume(device, geometry.volume().shape);
   project_phantom(phantom, geometry, data);
   double seconds = 0;
-  if (settings.what == Case::fbp) {
-    const Fbp plan(device, geometry, {.precision = settings.precision});
+  if (settings.what != Case::sart) {
+    const Fbp plan(device, geometry,
+                   {.precision = settings.precision, .gridding = settings.what == Case::fourier});
     seconds = time_runs(device, settings.runs, [&] { plan.run(data, volume); });
   } else {
     const std::vector<float> host_data = to_host(data);

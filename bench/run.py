@@ -39,12 +39,15 @@ CASES = [
     Case("G1", "back", False, 128, 2048, 2048),
     Case("G2", "forward", False, 128, 2048, 2048),
     Case("G3", "fbp", False, 128, 2048, 2048),
+    Case("G4", "fbp", False, 128, 4096, 4096),
+    Case("G4", "fourier", False, 128, 4096, 4096),
     Case("G5", "files", False, 512, 2048, 2048),
     Case("G7", "sart", False, 128, 1024, 1024),
     Case("G8", "fdk", False, 1024, 1024, 1024),
     Case("G9", "pair", False, 1024, 1024, 1024),
     Case("C1", "back", True, 64, 1024, 1024, threads=1),
     Case("C1", "forward", True, 64, 1024, 1024, threads=1),
+    Case("C2", "fourier", True, 32, 2048, 2048),
     Case("CF", "fbp", True, 64, 1024, 1024),
     Case("C8", "fdk", True, 256, 256, 256),
     Case("C9", "pair", True, 256, 256, 256),
@@ -69,6 +72,8 @@ def tomolith(*words: object) -> Any:
 
 def floor_of(case: Case, device: str, precision: str) -> float | None:
     """The time of the multiply-adds alone: 2 for each update, or on tensor cores 16 back and 32 forward."""
+    if case.job == "fourier":
+        return None
     updates = case.slices * case.size**2 * case.views
     tensor = device.startswith("cuda") and precision == "fast"
     back, forward = (16, 32) if tensor else (2, 2)
@@ -98,7 +103,7 @@ def time_library(case: Case, device: str, precision: str) -> Row:
     row = Row(case, device, result["seconds"], result["error"], floor_of(case, device, precision))
     if case.job in ("back", "forward"):
         row.remark = f"{result['updates_per_second'] / 1e9:,.1f} GU/s"
-    elif case.job == "fbp":
+    elif case.job in ("fbp", "fourier"):
         row.remark = f"{1e3 * row.seconds / case.slices:.3g} ms a slice"
     row.peer_seconds = time_peers(case.job, case.on_cpu, case.slices, case.size, case.views, case.threads)
     return row

@@ -13,7 +13,7 @@ from ._devices import DeviceInfo, devices, release_memory
 from ._files import Stack, open_stack, read, write
 from ._geometry import Geometry, phantom, phantom_projections
 from ._matrices import Callbacks, Matrix
-from ._operators import Fbp, LinearMap, Projector, fbp
+from ._operators import Fbp, Fourier, LinearMap, Projector, fbp, fourier, pad_views
 from ._pipelines import Function, Pipeline, TaskInfo, run, tasks
 from ._remote import RemoteJob
 from ._scan import Center, Scan, align, correct, find_center, open_scan, reconstruct
@@ -32,6 +32,7 @@ __all__ = [
     "Correlator",
     "DeviceInfo",
     "Fbp",
+    "Fourier",
     "Function",
     "Geometry",
     "LinearMap",
@@ -57,10 +58,12 @@ __all__ = [
     "devices",
     "fbp",
     "find_center",
+    "fourier",
     "mlem",
     "open_scan",
     "open_stack",
     "options_that_made",
+    "pad_views",
     "phantom",
     "phantom_projections",
     "preview",

@@ -92,6 +92,10 @@ class Geometry:
 
     def draw_phantom(self, arg0: str, arg1: float, arg2: int, arg3: bool, arg4: Annotated[NDArray[numpy.float32], dict(order='C')], /) -> None: ...
 
+def padding_margin(arg0: Mapping[str, str], arg1: int, /) -> int: ...
+
+def pad_views(arg0: Device, arg1: Annotated[NDArray[numpy.float32], dict(order='C', writable=False)], arg2: tuple[int, int, int], arg3: Annotated[NDArray[numpy.float32], dict(order='C')], arg4: tuple[int, int, int], arg5: Mapping[str, str], arg6: int | None, /) -> None: ...
+
 class Kind(enum.Enum):
     project = 0
 
@@ -102,7 +106,7 @@ class Kind(enum.Enum):
     fbp_adjoint = 3
 
 class Transform:
-    def __init__(self, arg0: Device, arg1: Geometry, arg2: Mapping[str, str], /) -> None: ...
+    def __init__(self, arg0: Device, arg1: Geometry, arg2: Mapping[str, str], arg3: bool, /) -> None: ...
 
     def run(self, arg0: Kind, arg1: Annotated[NDArray[numpy.float32], dict(order='C', writable=False)], arg2: tuple[int, int, int], arg3: Annotated[NDArray[numpy.float32], dict(order='C')], arg4: tuple[int, int, int], arg5: int | None, /) -> None: ...
 

@@ -132,6 +132,9 @@ class Fbp(TypedDict, total=False):
     device: str | None
     threads: int | None
 
+class Padding(TypedDict, total=False):
+    padding: float | None
+
 class Sart(Memory, total=False):
     iterations: int | None
     subsets: int | None

@@ -41,6 +41,7 @@ class LinearMap:
     """
 
     dtype = np.dtype(np.float32)
+    _gridding = False
 
     def __init__(self, kind: _core.Kind, geometry: Geometry, group: str, options: dict[str, Any]) -> None:
         require_geometry(geometry)
@@ -110,7 +111,7 @@ class LinearMap:
         home, stream = library.place(x)
         if (transform := self._transforms.get(home)) is None:
             transform = _core.Transform(
-                open_device(self._resources, home), self.geometry._core, self._keywords
+                open_device(self._resources, home), self.geometry._core, self._keywords, self._gridding
             )
             self._transforms[home] = transform
         transform.run(self._kind, library.export(x), domain, library.export(result), image, stream)
@@ -156,3 +157,49 @@ def fbp(
 ) -> Array:
     """Reconstructs line integrals (view, row, column) by filtered back-projection."""
     return Fbp(geometry, **options)(projections, out)
+
+
+class Fourier(Fbp):
+    """The same values by gridding, which is faster for large slices. It needs a level parallel beam, and has no `T`."""
+
+    _gridding = True
+
+    @property
+    def T(self) -> LinearMap:  # noqa: N802
+        raise ValueError("the Fourier method has no adjoint; use Fbp")
+
+
+@takes("fbp")
+def fourier(
+    projections: Array, geometry: Geometry, *, out: Array = None, **options: Unpack[_keywords.Fbp]
+) -> Array:
+    """Reconstructs line integrals (view, row, column) of a level parallel beam by gridding."""
+    return Fourier(geometry, **options)(projections, out)
+
+
+@takes("padding")
+def pad_views(projections: Array, **options: Unpack[_keywords.Padding]) -> Array:
+    """Line integrals with a margin on each side of the last axis, in which they fade out as in `fbp`.
+
+    The center moves by one margin, which is half of the columns gained. The work is done where the array lies.
+    """
+    keywords = as_text("padding", options)
+    library, views = _arrays.adopt(projections)
+    if views.ndim == 0 or 0 in views.shape:
+        raise ValueError(f"the projections have the shape {tuple(views.shape)}, and so no rows")
+    *rows, columns = views.shape
+    width = columns + 2 * _core.padding_margin(keywords, columns)
+    views = library.dense(views)
+    home, stream = library.place(views)
+    padded = library.empty((*rows, width), views, "float32")
+    count = math.prod(rows)
+    _core.pad_views(
+        open_device({} if home else {"device": "cpu"}, home),
+        library.export(views),
+        (1, count, columns),
+        library.export(padded),
+        (1, count, width),
+        keywords,
+        stream,
+    )
+    return padded

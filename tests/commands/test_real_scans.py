@@ -23,8 +23,9 @@ def test_the_tooth_needs_no_option(scans, device):
     assert float(settings["center"]) == result["center"]
 
 
-def test_the_tooth_has_its_reference_values(scans, device):
-    volume = recon(scans / "aps_tooth/tooth.h5", center=295.75, filter="ramp", device=device)
+@pytest.mark.parametrize("method", ["fbp", "fourier"])
+def test_the_tooth_has_its_reference_values(scans, device, method):
+    volume = recon(scans / "aps_tooth/tooth.h5", method=method, center=295.75, filter="ramp", device=device)
     assert tooth_means(volume[0]) == pytest.approx(list(TOOTH_MEANS.values()), abs=1e-4)
 
 

@@ -15,7 +15,12 @@ from support.scenes import (
     write_scan,
 )
 
-METHODS = [{"method": "fbp"}, {"method": "sart", "iterations": 4}, {"method": "sirt", "iterations": 80}]
+METHODS = [
+    {"method": "fbp"},
+    {"method": "fourier"},
+    {"method": "sart", "iterations": 4},
+    {"method": "sirt", "iterations": 80},
+]
 every_method = pytest.mark.parametrize("method", METHODS, ids=lambda options: options["method"])
 
 
@@ -77,6 +82,13 @@ def test_an_option_that_the_method_would_ignore_is_refused(scan):
         "recon", scan, output="v.npy", iterations=3
     )
     assert "--filter does not apply" in refusal("recon", scan, output="v.npy", method="sart", filter="hann")
+    assert "apply to --method fourier" in refusal(
+        "recon", scan, output="v.npy", method="gridrec", iterations=3
+    )
+    cone = {"sod": "1m", "sdd": "2m", "pixel_size": "1mm", "center": 39.25}
+    assert "fourier needs a level parallel beam" in refusal(
+        "recon", scan, output="v.npy", method="fourier", **cone
+    )
     assert "--subsets" in refusal("recon", scan, output="v.npy", method="sirt", subsets=4)
 
 
@@ -87,6 +99,7 @@ def test_an_option_that_the_method_would_ignore_is_refused(scan):
         pytest.param({"method": "sart", "iterations": 2}, marks=pytest.mark.heavy),
         {"voxel_size": "1mm,1mm,0.7mm"},
         {"bin": 2},
+        pytest.param({"method": "gridrec"}, marks=pytest.mark.heavy),
     ],
     ids=str,
 )

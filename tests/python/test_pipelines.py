@@ -173,6 +173,7 @@ def test_sinogram_tasks_have_ufos_geometry(device):
     )
     assert scenes.error(by_hand[2], 3 * disc[14:35, 29:49]) < 0.08
     assert scenes.error(slices("fbp")[1], 2 * disc) < 0.1
+    assert scenes.error(slices("fourier")[1], 2 * disc) < 0.1
     assert scenes.error(slices("sart nonneg=true")[2], 3 * disc) < 0.1
     assert (
         scenes.error(

@@ -61,6 +61,7 @@ Identity identity_of(Method method, SolverOptions options, const BasicOperator<T
 
 Codec<Method> method_codec() {
   return codec::choice<Method>({{"fbp", Method::fbp},
+                                {"fourier", Method::fourier},
                                 {"sirt", Method::sirt},
                                 {"sart", Method::sart},
                                 {"cgls", Method::cgls},
@@ -70,6 +71,7 @@ Codec<Method> method_codec() {
                                 {"tv", Method::tv},
                                 {"fdk", Method::fbp},
                                 {"wbp", Method::fbp},
+                                {"gridrec", Method::fourier},
                                 {"osem", Method::mlem}});
 }
 

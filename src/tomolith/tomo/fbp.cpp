@@ -1,5 +1,7 @@
 #include "tomolith/tomo/fbp.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -32,6 +34,13 @@ analytic::Task task_of(const Geometry& geometry, const FbpOptions& options) {
 
 std::unique_ptr<analytic::Plan> plan_for(const analytic::Task& task) {
   if (task.geometry.is_level_parallel()) return plan_level(task);
+  if (task.options.gridding) {
+    throw InputError(fmt::format(
+        "--method fourier needs a level parallel beam, but this scan has {}; use --method fbp or an "
+        "iterative method",
+        task.geometry.is_cone() ? "a fan or cone beam"
+                                : "tilted rays, a turned detector or views that move along the axis"));
+  }
   if (auto plan = plan_helix(task)) return plan;
   return plan_circle(task);
 }

@@ -17,39 +17,11 @@ constexpr double widest_ratio = 256;
 /// With that ratio, positions along a line stay within 32 bits.
 constexpr double farthest_column = 1 << 20;
 
-/// A voxel's shadow on the detector, in columns: voxel `(x, y)` falls on `origin + x step_x + y step_y`, and
-/// its weight is two boxes convolved, of widths `narrow` and `wide`, with `area` under it.
-struct Shadow {
-  double origin, step_x, step_y;
-  double voxel;  ///< The voxel's side in columns, whatever the angle.
-  double narrow = 0, wide = 0, area = 0;
-
-  /// Whether the rays cross each row of the slice, at 45 degrees or less from the y axis.
-  bool crosses_rows() const { return std::abs(step_x) >= std::abs(step_y); }
-};
-
-Shadow place(const Grid& grid, const Pose& pose) {
-  const double origin = pose.column_of(grid.origin);
-  Pose direction = pose;
-  direction.detector = {};
-  Shadow shadow{origin, direction.column_of({grid.voxel.x, 0, 0}), direction.column_of({0, grid.voxel.y, 0}),
-                0};
-  shadow.voxel = std::hypot(shadow.step_x, shadow.step_y);
-  require_voxel_width(shadow.voxel);
-  if (std::abs(origin) + std::abs(shadow.step_x) * grid.shape.x + std::abs(shadow.step_y) * grid.shape.y >
-      farthest_column) {
-    throw InputError(
-        fmt::format("the volume reaches over {} columns from the detector; check the center and the sizes",
-                    farthest_column));
-  }
-  return shadow;
-}
-
 /// Joseph's weights (1982) where voxels are at least pixels. For smaller voxels one box widens towards the
 /// pixel, so that no voxel slips between the rays. The other stays one voxel step, so a uniform line sums
 /// exactly.
 Shadow ray_shadow(const Grid& grid, const Pose& pose) {
-  Shadow shadow = place(grid, pose);
+  Shadow shadow = shadow_of(grid, pose);
   shadow.narrow = std::max(std::abs(shadow.step_x), std::abs(shadow.step_y));
   shadow.wide = shadow.narrow + std::max(0.0, 1 - shadow.voxel);
   shadow.area = grid.voxel.x * grid.voxel.y / pose.pitch();
@@ -57,7 +29,7 @@ Shadow ray_shadow(const Grid& grid, const Pose& pose) {
 }
 
 Shadow linear_shadow(const Grid& grid, const Pose& pose, double weight) {
-  Shadow shadow = place(grid, pose);
+  Shadow shadow = shadow_of(grid, pose);
   shadow.narrow = 1;
   shadow.wide = std::max(1.0, shadow.voxel);  // A large voxel takes the mean over its width.
   shadow.area = weight;
@@ -84,7 +56,7 @@ void add(GatherPlan& plan, const Footprint& f) {
 }
 
 template <class ShadowOf>
-GatherPlan plan_back(const Geometry& geometry, ShadowOf shadow_of) {
+GatherPlan plan_back(const Geometry& geometry, ShadowOf shadow_in) {
   const Shape volume = geometry.volume().shape;
   const Shape data = geometry.projection_shape();
   GatherPlan plan{{.in_term = volume.z * data.x,
@@ -98,14 +70,14 @@ GatherPlan plan_back(const Geometry& geometry, ShadowOf shadow_of) {
                    .terms = static_cast<int>(data.z),
                    .samples = static_cast<int>(data.x)}};
   for (Index view = 0; view < data.z; ++view) {
-    const Shadow shadow = shadow_of(view);
+    const Shadow shadow = shadow_in(view);
     add(plan, footprint(shadow, shadow.origin, shadow.step_x, shadow.step_y, 1, view));
   }
   return plan;
 }
 
 template <class ShadowOf>
-std::vector<GatherPlan> plan_forward(const Geometry& geometry, ShadowOf shadow_of) {
+std::vector<GatherPlan> plan_forward(const Geometry& geometry, ShadowOf shadow_in) {
   const Shape volume = geometry.volume().shape;
   const Shape data = geometry.projection_shape();
   std::vector<GatherPlan> plans(2, {{.in_term = volume.x,
@@ -121,7 +93,7 @@ std::vector<GatherPlan> plan_forward(const Geometry& geometry, ShadowOf shadow_o
   std::swap(plans[1].gather.in_term, plans[1].gather.in_sample);
   std::swap(plans[1].gather.terms, plans[1].gather.samples);
   for (Index view = 0; view < data.z; ++view) {
-    const Shadow shadow = shadow_of(view);
+    const Shadow shadow = shadow_in(view);
     const bool by_rows = shadow.crosses_rows();
     const double along = by_rows ? shadow.step_x : shadow.step_y;
     const double between = by_rows ? shadow.step_y : shadow.step_x;
@@ -139,6 +111,23 @@ std::vector<GatherPlan> plan_forward(const Geometry& geometry, ShadowOf shadow_o
 }
 
 }  // namespace
+
+Shadow shadow_of(const Grid& grid, const Pose& pose) {
+  const double origin = pose.column_of(grid.origin);
+  Pose direction = pose;
+  direction.detector = {};
+  Shadow shadow{origin, direction.column_of({grid.voxel.x, 0, 0}), direction.column_of({0, grid.voxel.y, 0}),
+                0};
+  shadow.voxel = std::hypot(shadow.step_x, shadow.step_y);
+  require_voxel_width(shadow.voxel);
+  if (std::abs(origin) + std::abs(shadow.step_x) * grid.shape.x + std::abs(shadow.step_y) * grid.shape.y >
+      farthest_column) {
+    throw InputError(
+        fmt::format("the volume reaches over {} columns from the detector; check the center and the sizes",
+                    farthest_column));
+  }
+  return shadow;
+}
 
 void require_voxel_width(double pixels) {
   if (std::isnan(pixels) || pixels > widest_ratio || pixels < 1 / widest_ratio) {

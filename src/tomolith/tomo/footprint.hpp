@@ -9,6 +9,20 @@
 
 namespace tomolith {
 
+/// A voxel's shadow on the detector, in columns: voxel `(x, y)` falls on `origin + x step_x + y step_y`, and
+/// its weight is two boxes convolved, of widths `narrow` and `wide`, with `area` under it.
+struct Shadow {
+  double origin, step_x, step_y;
+  double voxel;  ///< The voxel's side in columns, whatever the angle.
+  double narrow = 0, wide = 0, area = 0;
+
+  /// Whether the rays cross each row of the slice, at 45 degrees or less from the y axis.
+  bool crosses_rows() const { return std::abs(step_x) >= std::abs(step_y); }
+};
+
+/// Where it falls, without its weight. Throws for voxels and volumes out of all proportion to the detector.
+Shadow shadow_of(const Grid& grid, const Pose& pose);
+
 /// Throws unless every view's rays and columns are level and all views share their rows.
 void require_level(const Geometry& geometry);
 

@@ -56,6 +56,8 @@ class FftwPlan final : public FftPlan {
     threads_->run(divide_up(batch_, per_share), [&](Index part) {
       for (Index i = part * per_share; i < std::min(batch_, (part + 1) * per_share); ++i) {
         fftwf_complex* array = static_cast<fftwf_complex*>(data.pointer()) + i * size_;
+        // A transform's strides would hide from the processor that all of the array is needed.
+        for (Index k = 0; k < std::min(size_, share); k += 64 / sizeof *array) __builtin_prefetch(array + k);
         fftwf_execute_dft(plan(inverse, fftwf_alignment_of(*array) != 0), array, array);
       }
     });

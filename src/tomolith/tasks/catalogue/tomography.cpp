@@ -16,6 +16,7 @@
 #include "tomolith/tasks/recon.hpp"
 #include "tomolith/tasks/scan_geometry.hpp"
 #include "tomolith/tomo/footprint.hpp"
+#include "tomolith/tomo/padding.hpp"
 #include "tomolith/tomo/projector.hpp"
 
 namespace tomolith::catalogue {
@@ -183,22 +184,41 @@ struct Forwardproject : Fan {
   }
 };
 
-struct Filtered : Fan, FilterOptions {
+template <class Beam, Method method>
+struct Filtered : Beam, FilterOptions, PaddingOption {
   void declare(Options& options) {
-    Fan::declare(options);
+    Beam::declare(options);
     FilterOptions::declare(options);
+    PaddingOption::declare(options);
   }
 
   Stage prepare(Inputs in) const {
     const Shape shape = real_shape(in, true);
-    const FbpOptions options{static_cast<const FilterOptions&>(*this), precision};
-    return slice_stage(geometry(shape.y, shape.x), true, {0, 5},
-                       [options](const Device& device, const Geometry& rays) -> Work {
-                         return [fbp = std::make_shared<Fbp>(device, rays, options)](
-                                    const View<const float>& views, const View<float>& out) {
-                           fbp->run(views, out);
-                         };
-                       });
+    FbpOptions options{static_cast<const FilterOptions&>(*this), Beam::precision};
+    options.padding = padding;
+    options.gridding = method == Method::fourier;
+    const Geometry geometry = Beam::geometry(shape.y, shape.x);
+    Stage stage =
+        slice_stage(geometry, true, {0, 5}, [options](const Device& device, const Geometry& rays) -> Work {
+          return [fbp = std::make_shared<Fbp>(device, rays, options)](
+                     const View<const float>& views, const View<float>& out) { fbp->run(views, out); };
+        });
+    if (options.gridding) {
+      stage.memory = [=](const Device& device, Index batch) {
+        const Geometry rays = geometry.with_slices(std::min(batch, Geometry::longest_side));
+        return rays.projection_shape().size() * Index{sizeof(float)} + Fbp::memory(device, rays, options);
+      };
+    }
+    return stage;
+  }
+};
+
+struct Extend : PaddingOption {
+  Stage prepare(Inputs in) const {
+    Shape shape = real_shape(in);
+    shape.x += 2 * margin(shape.x);
+    return stage_of({shape},
+                    [*this](Batches from, const View<float>& out) { pad_views(from[0], out, *this); });
   }
 };
 
@@ -282,8 +302,12 @@ void add_tomography_tasks(Catalogue& all, const Setting& setting) {
       {{"live-slices"}, "Some slices of the projections so far, again and again as more arrive"}));
   all.push_back(task_type<Backproject>({{"backproject"}, "A slice from each filtered sinogram"}));
   all.push_back(task_type<Forwardproject>({{"forwardproject"}, "A sinogram from each slice"}));
-  all.push_back(task_type<Filtered>(
+  all.push_back(task_type<Filtered<Fan, Method::fbp>>(
       {{"fbp"}, "A slice from each sinogram, filtered with padding and weighted by the angles"}));
+  all.push_back(task_type<Filtered<Rays, Method::fourier>>(
+      {{"fourier", "gridrec"}, "The same by gridding, for a parallel beam"}));
+  all.push_back(task_type<Extend>(
+      {{"pad-views"}, "Each row with margins in which it fades out, for an object wider than the field"}));
   all.push_back(task_type<Solve<Method::sirt>>({{"sirt"}, "A slice from each sinogram by SIRT"}));
   all.push_back(task_type<Solve<Method::sart>>({{"sart"}, "The same by SART"}));
   all.push_back(task_type<Solve<Method::cgls>>({{"cgls"}, "The same by CGLS"}));

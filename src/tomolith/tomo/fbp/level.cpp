@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "tomolith/tomo/angles.hpp"
+#include "tomolith/tomo/fbp/gridding.hpp"
 #include "tomolith/tomo/fbp/method.hpp"
 #include "tomolith/tomo/fbp/view_filter.hpp"
 #include "tomolith/tomo/footprint.hpp"
@@ -19,56 +20,88 @@ std::vector<double> view_weights(const Geometry& geometry) {
   return weights;
 }
 
-class Level final : public Method {
+/// The same for one detector row on each slice.
+Task on_slices(Task task) {
+  task.geometry = task.geometry.with_rows_on_slices();
+  return task;
+}
+
+/// Filters the views and sums them for each voxel. Rows are slices.
+class Direct final : public Method {
  public:
-  Level(const Device& device, const Task& task, const Geometry& slices)
+  Direct(const Device& device, const Task& task)
       : device_(device),
-        geometry_(task.geometry),
-        widened_(ViewFilter::widened(slices, task.radius)),
+        weights_(view_weights(task.geometry)),
+        widened_(ViewFilter::widened(task.geometry, task.radius)),
         precision_(task.options.precision),
-        filter_(device, slices, task.radius, task.options),
+        filter_(device, task.geometry, task.radius, task.options),
         filtered_(device, widened_.projection_shape()) {
-    GatherPlan plan = plan_interpolation(widened_, view_weights(geometry_));
+    GatherPlan plan = plan_interpolation(widened_, weights_);
     plan.gather.field = task.field;
     back_ = make_gatherer(device, plan, precision_);
-    if (!rows_are_slices(geometry_)) {
-      from_rows_.emplace(device, geometry_, RowModel::interpolation, RowMap::To::slices);
-      sinograms_ = Array<float>(device, slices.projection_shape());
-    }
+  }
+
+  static Index memory(const Device& device, const Task& task) {
+    const Shape filtered = ViewFilter::widened(task.geometry, task.radius).projection_shape();
+    return filtered.size() * Index{sizeof(float)} +
+           gather_workspace_bytes(device, filtered.y, filtered.z * filtered.x) +
+           ViewFilter::memory(device, task.geometry, task.radius, task.options);
   }
 
   void run(const View<const float>& projections, const View<float>& volume) override {
-    if (from_rows_) from_rows_->run(projections, sinograms_);
-    filter_.run(from_rows_ ? sinograms_ : projections, filtered_);
+    filter_.run(projections, filtered_);
     back_->run(filtered_, volume, workspace_);
   }
 
   void run_adjoint(const View<float>& volume, const View<float>& projections) override {
     if (forward_.empty()) {
-      if (from_rows_) to_rows_.emplace(device_, geometry_, RowModel::interpolation, RowMap::To::rows);
       std::vector<std::unique_ptr<Gatherer>> forward;
-      for (const GatherPlan& plan : plan_interpolation_adjoint(widened_, view_weights(geometry_)))
+      for (const GatherPlan& plan : plan_interpolation_adjoint(widened_, weights_))
         forward.push_back(make_gatherer(device_, plan, precision_));
       forward_ = std::move(forward);
     }
     for (const auto& gatherer : forward_) gatherer->run(volume, filtered_, workspace_);
-    filter_.run_adjoint(filtered_, to_rows_ ? sinograms_ : projections);
-    if (to_rows_) to_rows_->run(sinograms_, projections);
+    filter_.run_adjoint(filtered_, projections);
   }
 
  private:
   Device device_;
-  Geometry geometry_;
+  std::vector<double> weights_;
   Geometry widened_;
   Precision precision_;
   ViewFilter filter_;
   Array<float> filtered_;
   std::unique_ptr<Gatherer> back_;
-  std::optional<RowMap> from_rows_;
-  Array<float> sinograms_;
   Array<std::byte> workspace_;
-  // Made when the adjoint is first used.
-  std::vector<std::unique_ptr<Gatherer>> forward_;
+  std::vector<std::unique_ptr<Gatherer>> forward_;  ///< Made when the adjoint is first used.
+};
+
+/// Interpolates a row for each slice, for a method that needs those.
+class Resampled final : public Method {
+ public:
+  Resampled(const Device& device, const Geometry& geometry, std::unique_ptr<Method> method)
+      : geometry_(geometry),
+        method_(std::move(method)),
+        from_rows_(device, geometry, RowModel::interpolation, RowMap::To::slices),
+        sinograms_(device, geometry.with_rows_on_slices().projection_shape()) {}
+
+  void run(const View<const float>& projections, const View<float>& volume) override {
+    from_rows_.run(projections, sinograms_);
+    method_->run(sinograms_, volume);
+  }
+
+  void run_adjoint(const View<float>& volume, const View<float>& projections) override {
+    if (!to_rows_)
+      to_rows_.emplace(sinograms_.device(), geometry_, RowModel::interpolation, RowMap::To::rows);
+    method_->run_adjoint(volume, sinograms_);
+    to_rows_->run(sinograms_, projections);
+  }
+
+ private:
+  Geometry geometry_;
+  std::unique_ptr<Method> method_;
+  RowMap from_rows_;
+  Array<float> sinograms_;
   std::optional<RowMap> to_rows_;
 };
 
@@ -86,17 +119,19 @@ class LevelPlan final : public Plan {
   }
 
   Index memory(const Device& device) const override {
-    const Geometry slices = task().geometry.with_rows_on_slices();
-    const Shape filtered = ViewFilter::widened(slices, task().radius).projection_shape();
-    const Index floats =
-        filtered.size() + (rows_are_slices(task().geometry) ? 0 : slices.projection_shape().size());
-    return floats * Index{sizeof(float)} +
-           gather_workspace_bytes(device, filtered.y, filtered.z * filtered.x) +
-           ViewFilter::memory(device, slices, task().radius, task().options);
+    const Task slices = on_slices(task());
+    const Index resampled = rows_are_slices(task().geometry) ? 0 : slices.geometry.projection_shape().size();
+    return resampled * Index{sizeof(float)} +
+           (slices.options.gridding ? gridding_memory(device, slices) : Direct::memory(device, slices));
   }
 
   std::unique_ptr<Method> make(const Device& device) const override {
-    return std::make_unique<Level>(device, task(), task().geometry.with_rows_on_slices());
+    const Task slices = on_slices(task());
+    std::unique_ptr<Method> method = slices.options.gridding
+                                         ? make_gridding(device, slices, view_weights(slices.geometry))
+                                         : std::make_unique<Direct>(device, slices);
+    if (rows_are_slices(task().geometry)) return method;
+    return std::make_unique<Resampled>(device, task().geometry, std::move(method));
   }
 };
 

@@ -57,7 +57,7 @@ Range columns_covering(double low, double high, Index count) {
 }
 
 Index lines_in_cache(const Device& device, Index length) {
-  const Index bytes = device.kind() == DeviceKind::cpu ? device.threads() << 20 : Index{16} << 20;
+  const Index bytes = device.kind() == DeviceKind::cpu ? device.threads() << 19 : Index{16} << 20;
   return std::max<Index>(1, bytes / (length * Index{sizeof(Complex)}));
 }
 
@@ -103,8 +103,8 @@ void PaddedLines::each_part(Index views, Range rows, const std::function<void(co
 }
 
 void PaddedLines::transform(const View<const float>& projections, const Part& part) const {
-  launch(chunk_.device(), kernels::pad_lines, chunk_.shape(), chunk(), projections, axes_,
-         lines(projections.shape()), part.first_pair, part.first_row);
+  launch(chunk_.device(), overlap_ == 0 ? kernels::pad_plain_lines : kernels::pad_lines, chunk_.shape(),
+         chunk(), projections, axes_, lines(projections.shape()), part.first_pair, part.first_row);
   forward();
 }
 
@@ -113,7 +113,7 @@ dialect::Lines PaddedLines::lines(Shape data) const {
           static_cast<int>(chunk_.shape().x),
           static_cast<int>(-columns_.begin),
           static_cast<int>(columns_.size()),
-          overlap_,
+          dialect::blend_of(overlap_),
           fade_};
 }
 
