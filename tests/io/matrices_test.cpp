@@ -211,10 +211,19 @@ TEST_F(Matrices, WritesComplexVolumes) {
   EXPECT_ERROR(io::read_vector(path), InputError, "value 1 of");
 }
 
-TEST_F(Matrices, RefusesPathsWhoseTitlesAreInAnotherOrder) {
+TEST_F(Matrices, TakesTheColumnsOfPathsByTheirTitles) {
+  for (const char* text :
+       {"ex,rx,ey,ry,t\n1,3,2,4,5", "Time (s);X1;Y1;X2;Y2\n5;1;2;3;4", "# y_tx x_tx y_rx x_rx tof\n2 1 4 3 5",
+        ",emitter x,emitter y,receiver x,receiver y,note,time\n0,1,2,3,4,checked,5"}) {
+    const io::PathTable table = io::read_paths(file(text));
+    EXPECT_THAT(table.emitters, ElementsAre(ElementsAre(1, 2, 0))) << text;
+    EXPECT_THAT(table.receivers, ElementsAre(ElementsAre(3, 4, 0))) << text;
+    EXPECT_THAT(table.values, ElementsAre(5)) << text;
+  }
   const auto read = [&](const std::string& titles) { return io::read_paths(file(titles + "\n1,2,3,4,5\n")); };
-  for (const char* titles : {"ex,rx,ey,ry,t", "Time,X1,Y1,X2,Y2", "# y_tx x_tx y_rx x_rx tof"})
-    EXPECT_ERROR(read(titles), InputError, "are in another order");
+  EXPECT_ERROR(read("xa,xb,ya,yb,t"), InputError, "are in another order");
+  EXPECT_ERROR(read("n/a,2,3,4,5"), InputError, "line 1: 'n/a' is not a number");
+  EXPECT_ERROR(read("1,2,3,4,5\n#DIV/0!,2,3,4,5"), InputError, "line 2: '#div/0!' is not a number");
   for (const char* titles : {"tx_x,tx_y,rx_x,rx_y,delay", "x_tx y_tx x_rx y_rx t", "a,b,c,d,e"})
     EXPECT_THAT(read(titles).values, ElementsAre(5)) << titles;
 }

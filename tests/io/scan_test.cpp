@@ -107,10 +107,12 @@ TEST_F(Scans, AnglesAreReadAsPeopleTypeAndSpreadsheetsSaveThem) {
            "-30, 0.5, 45, 90.25,", "-30 0.5\t45 90.25", "[-30.0, 0.5, 45.0, 90.25]", "-30;0,5;45;90,25",
            "-30\n0,5\n45\n90,25\n", "angle;\n-30;\n0,5;\n;\n45;\n90,25;\n",
            "\"-30\"\n\"0,5\"\n\"45\"\n\"90,25\"\n", "-30,,\n0.5,,\n45,,\n90.25,,\n,,\n",
-           "\u221230°\n0.5°\n45°\n90.25°\n"}) {
+           "angle,note\n-30,a\n0.5,b\n45,c\n90.25,d\n", "No.;Theta (deg)\n1;-30\n2;0,5\n3;45\n4;90,25\n",
+           "Angle, measured\n-30,0\n0,5\n45,0\n90,25\n", "\u221230°\n0.5°\n45°\n90.25°\n"}) {
     EXPECT_THAT(listed(text), are({-30, 0.5, 45, 90.25})) << text;
   }
   EXPECT_THAT(listed("0,45,90,135"), are({0, 45, 90, 135}));
+  EXPECT_THAT(listed("frame,angle\n7,0\n8,45\n9,90\n10,135\n"), are({0, 45, 90, 135}));
   EXPECT_THAT(listed("0,0\n1,0\n2,0\n3,0\n"), are({0, 1, 2, 3}));
   EXPECT_THAT(
       listed(npy_header("{'descr': '|i1', 'fortran_order': False, 'shape': (4,)}") + "\xf6\x0a\x14\x1e",
@@ -124,7 +126,9 @@ TEST_F(Scans, DoubtfulAnglesAreRefusedWithTheirPlace) {
   EXPECT_ERROR(listed("0\n45\n9O\n135\n"), InputError, "'9o' is not an angle");
   EXPECT_ERROR(listed("0,0\n1,45\n2,90\n3,135\n"), InputError, "ambiguous: '1,45'");
   EXPECT_ERROR(listed("0 0.0\n1 45.0\n"), InputError, "has 2 columns");
-  EXPECT_ERROR(listed("angle,note\n0.0,a\n45.0,b\n"), InputError, "has 2 columns");
+  EXPECT_ERROR(listed("set angle,true angle\n0.0,0.1\n45.0,45.1\n"), InputError, "has 2 columns");
+  EXPECT_ERROR(listed("angle,time\n0.0,1\n,2\n"), InputError, "line 3");
+  EXPECT_ERROR(listed("0\n45\n#N/A\n90\n135\n"), InputError, "line 3: '#n/a' is not a number");
   EXPECT_ERROR(listed("angle\n"), InputError, "holds no angles");
   EXPECT_ERROR(listed(read_text(path)), InputError, "no list of angles");
 }

@@ -50,24 +50,61 @@ bool could_be_two_columns(const std::vector<TextList::Line>& lines) {
   return varies;
 }
 
+/// Whether a word of `title` is one of `names`.
+bool has_word(std::string_view title, std::initializer_list<std::string_view> names) {
+  return std::ranges::any_of(split(title, " _-.()[]/#"),
+                             [&](std::string_view word) { return std::ranges::count(names, word) > 0; });
+}
+
+/// Among `count` columns, the only one whose title names angles.
+std::optional<std::size_t> titled_column(const TextList& list, std::size_t count) {
+  std::vector<std::size_t> columns;
+  const std::vector<std::string_view> titles = list.column_titles(count);
+  for (std::size_t i = 0; i < titles.size(); ++i) {
+    if (has_word(titles[i], {"angle", "angles", "theta", "tilt", "rotation", "omega", "phi", "deg", "degrees",
+                             "rad", "radians"}))
+      columns.push_back(i);
+  }
+  return columns.size() == 1 ? std::optional(columns.front()) : std::nullopt;
+}
+
+/// Whether titles such as "view,angle" show that the comma of "1,45" is no decimal one.
+bool has_counter_column(const TextList& list) {
+  if (titled_column(list, 2) != 1 ||
+      list.lines().front().text.find_first_of(";\t|\"") != std::string_view::npos)
+    return false;
+  const std::string_view first = list.column_titles(2).front();
+  return first.empty() || has_word(first, {"i", "n", "no", "nr", "id", "index", "number", "view", "frame",
+                                           "image", "projection", "step"});
+}
+
 std::vector<double> parse_list(const Path& path, const TextList& list) {
   const std::vector<TextList::Line>& lines = list.lines();
   if (lines.empty())
     throw InputError(fmt::format("{} holds no angles; give one per line, in degrees", path.string()));
-  if (list.has_decimal_commas() && could_be_two_columns(lines)) {
+  const bool is_counted = list.has_decimal_commas() && has_counter_column(list);
+  if (list.has_decimal_commas() && !is_counted && could_be_two_columns(lines)) {
     throw InputError(
         fmt::format("line {} of {} is ambiguous: '{:.40}' is two columns or has a decimal comma; keep one "
                     "column, with decimal points",
                     lines[1].number, path.string(), lines[1].text));
   }
+  const auto words_of = [&](const TextList::Line& line) {
+    return is_counted ? split(line.text, ", ") : list.words(line);
+  };
+  const std::size_t columns = words_of(lines.front()).size();
+  const std::optional<std::size_t> column = columns > 1 ? titled_column(list, columns) : std::nullopt;
   std::vector<double> values;
   for (const TextList::Line& line : lines) {
-    const std::vector<std::string_view> words = list.words(line);
-    if (words.size() > 1 && lines.size() > 1) {
-      throw InputError(fmt::format(
-          "line {} of {} has {} columns, '{:.40}'; keep only the angles, as one column or one line",
-          line.number, path.string(), words.size(), line.text));
+    std::vector<std::string_view> words = words_of(line);
+    if (lines.size() > 1 && words.size() != (column ? columns : 1)) {
+      throw InputError(
+          fmt::format("line {} of {} has {} columns, '{:.40}'; keep only the angles, as one column or one "
+                      "line, or give each column a "
+                      "title and theirs 'angle'",
+                      line.number, path.string(), words.size(), line.text));
     }
+    if (column && lines.size() > 1) words = {words[*column]};
     for (const std::string_view word : words) {
       const auto value = to_number(word);
       if (!value || !std::isfinite(*value)) {

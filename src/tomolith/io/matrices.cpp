@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <map>
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/npy.hpp"
 #include "tomolith/io/output.hpp"
+#include "tomolith/io/stack.hpp"
 #include "tomolith/io/text_list.hpp"
 #include "tomolith/io/variable.hpp"
 
@@ -129,7 +131,47 @@ char axis_named(std::string_view title) {
   return axis;
 }
 
-/// Columns are taken by position, so titles that name the axes in another order would be misread.
+/// The column of each of a path's numbers, if the titles name both ends and leave one column for the value.
+std::vector<Index> titled_columns(const TextList& list) {
+  const std::vector<std::string_view> words = list.words(list.lines().front());
+  const std::vector<std::string_view> titles = list.column_titles(words.size());
+  const auto is_one_of = [](std::string_view word, std::initializer_list<std::string_view> names) {
+    return std::ranges::count(names, word) > 0;
+  };
+  std::map<std::pair<int, char>, Index> ends;
+  std::vector<Index> others;
+  std::vector<Index> named;
+  for (Index column = 0; column < std::ssize(titles); ++column) {
+    std::string name;
+    for (const std::string_view part :
+         split(titles[column].substr(0, titles[column].find_first_of("([")), " _-."))
+      name += part;
+    const char axis = axis_named(name);
+    const std::string role = axis == ' '            ? "?"
+                             : name.front() == axis ? name.substr(1)
+                                                    : name.substr(0, name.size() - 1);
+    const bool is_emitter =
+        is_one_of(role, {"e", "emitter", "t", "tx", "transmitter", "s", "source", "sender", "1"});
+    if (is_emitter || is_one_of(role, {"r", "rx", "receiver", "2"})) {
+      if (!ends.emplace(std::pair(is_emitter ? 0 : 1, axis), column).second) return {};
+    } else if (to_number(words[column])) {
+      others.push_back(column);
+      if (is_one_of(name, {"t", "time", "tof", "delay", "value", "attenuation"})) named.push_back(column);
+    }
+  }
+  std::string axes;
+  std::vector<Index> columns;
+  for (const auto& [end, column] : ends) {
+    axes += end.second;
+    columns.push_back(column);
+  }
+  const std::vector<Index>& values = others.size() == 1 ? others : named;
+  if ((axes != "xyxy" && axes != "xyzxyz") || values.size() != 1) return {};
+  columns.push_back(values.front());
+  return columns;
+}
+
+/// Other columns are taken by position, so titles that name the axes in another order would be misread.
 void require_usual_order(const Path& path, std::string_view titles, Index columns) {
   for (const std::string_view line : split(titles, "\n")) {
     std::string axes;
@@ -145,25 +187,28 @@ void require_usual_order(const Path& path, std::string_view titles, Index column
 
 Variable parse_paths(const Path& path) {
   const TextList list(path, longest_text, "table of paths; give text such as CSV, or .npy, .npz or .mat");
+  list.require_true_titles(path_columns);
   if (list.lines().empty())
     throw InputError(fmt::format("{} holds no paths; {}", path.string(), path_columns));
-  const Index columns = std::ssize(list.words(list.lines().front()));
+  const std::vector<Index> titled = titled_columns(list);
+  const Index width = std::ssize(list.words(list.lines().front()));
+  const Index columns = titled.empty() ? width : std::ssize(titled);
   std::vector<double> cells;
   for (const TextList::Line& line : list.lines()) {
     const std::vector<std::string_view> words = list.words(line);
-    for (const std::string_view word : words) {
+    for (const std::string_view word :
+         titled.empty() || std::ssize(words) != width ? words : taken_at(words, titled)) {
       const auto value = to_number(word);
       if (!value || !std::isfinite(*value)) fail_word(path, line, word);
       cells.push_back(*value);
     }
-    if (std::ssize(words) != columns || (columns != 5 && columns != 7)) {
-      throw InputError(fmt::format("line {} of {} has {} numbers, but {}", line.number, path.string(),
-                                   words.size(),
-                                   std::ssize(words) == columns ? std::string(path_columns)
-                                                                : fmt::format("the first has {}", columns)));
+    if (std::ssize(words) != width || (columns != 5 && columns != 7)) {
+      throw InputError(fmt::format(
+          "line {} of {} has {} numbers, but {}", line.number, path.string(), words.size(),
+          std::ssize(words) == width ? std::string(path_columns) : fmt::format("the first has {}", width)));
     }
   }
-  require_usual_order(path, list.titles(), columns);
+  if (titled.empty()) require_usual_order(path, list.titles(), columns);
   return {"",
           {std::ssize(list.lines()), columns},
           {.storage = Storage::dense_rows, .values = Numbers::own(std::move(cells))}};

@@ -40,6 +40,10 @@ std::string_view lone_in_brackets(std::string_view line) {
   return {};
 }
 
+std::string_view without_comment(std::string_view line) {
+  return line.substr(0, std::min({line.find('#'), line.find('%'), line.find("//")}));
+}
+
 }  // namespace
 
 std::string plain_text(const File& file, Index longest, std::string_view complaint) {
@@ -94,13 +98,19 @@ std::optional<std::complex<double>> to_complex(std::string_view word) {
 }
 
 TextList::TextList(const Path& path, Index longest, std::string_view complaint, WordTest is_unit)
-    : text_(lower_case(plain_text(File(path), longest, complaint))), is_unit_(is_unit) {
+    : path_(path), text_(lower_case(plain_text(File(path), longest, complaint))), is_unit_(is_unit) {
   Index number = 0;
   for (std::size_t begin = 0, end = 0; begin < text_.size(); begin = end + 1) {
     end = std::min(text_.find('\n', begin), text_.size());
     std::string_view line = std::string_view(text_).substr(begin, end - begin);
-    line = line.substr(0, std::min({line.find('#'), line.find('%'), line.find("//")}));
+    const std::string_view comment = line.substr(without_comment(line).size());
+    line.remove_suffix(comment.size());
     ++number;
+    // A spreadsheet's errors would pass for comments.
+    for (const std::string_view error : {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}) {
+      if (comment.starts_with(error))
+        throw InputError(fmt::format("{}, line {}: '{}' is not a number", path.string(), number, error));
+    }
     const std::vector<std::string_view> found = words(line, false);
     if (found.empty() || (lines_.empty() && !to_complex(found.front()))) continue;
     if (const std::string_view word = lone_in_brackets(line); !word.empty()) {
@@ -115,6 +125,34 @@ TextList::TextList(const Path& path, Index longest, std::string_view complaint, 
 std::string_view TextList::titles() const {
   return std::string_view(text_).substr(0,
                                         lines_.empty() ? nowhere : lines_.front().text.data() - text_.data());
+}
+
+std::vector<std::string_view> TextList::column_titles(std::size_t count) const {
+  std::vector<std::string_view> found;
+  for (std::string_view line : split(titles(), "\n")) {
+    line.remove_prefix(std::min(line.find_first_not_of("#%/ "), line.size()));
+    const bool is_spaced = line.find_first_of(",;\t|") == nowhere;
+    std::vector<std::string_view> cells = split(line, is_spaced ? " " : ",;\t|");
+    // A table's index has no title.
+    if (cells.size() + 1 == count && line.find_first_of(",;\t") == 0) cells.emplace(cells.begin());
+    for (std::string_view& cell : cells) {
+      cell.remove_prefix(std::min(cell.find_first_not_of(" \"'"), cell.size()));
+      cell = cell.substr(0, cell.find_last_not_of(" \"'") + 1);
+    }
+    if (cells.size() == count) found = std::move(cells);
+  }
+  return found;
+}
+
+void TextList::require_true_titles(std::string_view layout) const {
+  for (const std::string_view line : split(titles(), "\n")) {
+    const std::vector<std::string_view> found = words(without_comment(line), has_decimal_commas_);
+    const Index numbers = std::ranges::count_if(found, [](auto word) { return to_number(word).has_value(); });
+    if (numbers >= 3 && std::ssize(found) - numbers <= 2) {
+      throw InputError(fmt::format("{}, line {}: '{:.40}' is not a number; {}", path_.string(),
+                                   1 + std::count(text_.data(), line.data(), '\n'), found.front(), layout));
+    }
+  }
 }
 
 std::vector<std::string_view> TextList::words(std::string_view line, bool keep_commas) const {

@@ -40,6 +40,11 @@ class TextList {
   const std::string& text() const { return text_; }
   /// All that comes before the first number.
   std::string_view titles() const;
+  /// The cells of the last line of titles that has `count` of them, without quotes. Empty if none has.
+  std::vector<std::string_view> column_titles(std::size_t count) const;
+  /// Throws for a title that looks like a first row with a slip in its first number. `layout` describes a
+  /// row.
+  void require_true_titles(std::string_view layout) const;
   /// Without the titles, comments and blank lines.
   const std::vector<Line>& lines() const { return lines_; }
   bool has_decimal_commas() const { return has_decimal_commas_; }
@@ -51,6 +56,7 @@ class TextList {
   std::vector<std::string_view> words(std::string_view line, bool keep_commas) const;
   bool could_have_decimal_commas() const;
 
+  Path path_;
   std::string text_;
   WordTest is_unit_;
   std::vector<Line> lines_;

@@ -85,15 +85,6 @@ Words words_of(const io::TextList& list, const io::TextList::Line& line) {
   throw InputError(fmt::format("{}, line {}: {}", path.string(), line, cause));
 }
 
-/// A spreadsheet's errors would pass for comments.
-void check_cells(const io::Path& path, std::string_view text) {
-  for (const std::string_view error : {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}) {
-    if (const std::size_t at = text.find(error); at != std::string_view::npos)
-      fail(path, 1 + std::ranges::count(text.substr(0, at), '\n'),
-           fmt::format("'{}' is not a number", error));
-  }
-}
-
 /// Whether a cell before the last value is empty.
 bool has_gap(std::string_view line) {
   line = line.substr(0, line.find_last_not_of(",; \t"));
@@ -102,26 +93,11 @@ bool has_gap(std::string_view line) {
                              [&](const char* gap) { return line.find(gap) != std::string_view::npos; });
 }
 
-/// A first pin with a slip in its first number would pass for a title.
-void check_titles(const io::Path& path, std::string_view titles) {
-  for (const std::string_view line : io::split(titles, "\n")) {
-    const Words words =
-        io::split(line.substr(0, std::min(line.find_first_of("#%"), line.find("//"))), ", \t;|\"'[]()");
-    const Index numbers =
-        std::ranges::count_if(words, [](auto word) { return io::to_number(word).has_value(); });
-    if (numbers >= 3 && std::ssize(words) - numbers <= 2) {
-      fail(path, 1 + std::ranges::count(titles.substr(0, line.data() - titles.data()), '\n'),
-           fmt::format("'{}' is not a number; {}", words.front().substr(0, 40), layout));
-    }
-  }
-}
-
 }  // namespace
 
 PinFile read_pins(const std::filesystem::path& path) {
   const io::TextList list(path, longest_file, "text file of pins", is_filler);
-  check_cells(path, list.text());
-  check_titles(path, list.titles());
+  list.require_true_titles(layout);
   std::span<const io::TextList::Line> lines = list.lines();
   if (lines.empty()) throw InputError(fmt::format("{} holds no pins; {}", path.string(), layout));
   if (const Words first = words_of(list, lines.front()); first.size() == 1) {
