@@ -6,8 +6,10 @@ TARGETS = $(notdir $(wildcard tests/fuzz/seeds/*))
 PARSERS = core/json_limits core/matrix align/alignment tasks/alignment_file \
   pipeline/description pipeline/json_graph pipeline/launch_line remote/wire/job remote/wire/message \
   io/geometry_file io/matrices io/matrix_market io/npy io/record io/samples io/text_list io/variable \
+  io/axes io/chunks io/decoders io/ome io/raw io/zarr/metadata io/zarr/reader \
   io/mrc/describe io/mrc/header io/mrc/reader \
   io/vendor/bruker io/vendor/compound_file io/vendor/fields io/vendor/nikon io/vendor/zeiss
+CODECS = libdeflate liblz4 libzstd liblzf blosc pugixml
 OBJECTS = $(patsubst %,build/fuzz/%.o,$(addprefix src/tomolith/,$(PARSERS)) tests/fuzz/targets tests/fuzz/fuzzer)
 COMPILE = clang++-19 -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 
@@ -20,10 +22,12 @@ $(TARGETS): build/fuzz/fuzzer
 	  -print_final_stats=1 -dict=tests/fuzz/words.dict -artifact_prefix=build/fuzz/$@- build/fuzz/corpus/$@ tests/fuzz/seeds/$@
 
 build/fuzz/fuzzer: $(OBJECTS)
-	$(COMPILE) $^ -o $@ -Lbuild/lib -Wl,-rpath,$(CURDIR)/build/lib -ltomolith -lfmt -lzmq
+	$(COMPILE) $^ -o $@ -Lbuild/lib -Wl,-rpath,$(CURDIR)/build/lib -ltomolith -lfmt -lzmq \
+	  -lbz2 $(shell pkg-config --libs $(CODECS))
 
 build/fuzz/%.o: %.cpp
 	@mkdir -p $(@D)
-	$(COMPILE) -w -D_GLIBCXX_ASSERTIONS -Isrc -Ibuild/src -Itests -MMD -MP -c $< -o $@
+	$(COMPILE) -w -D_GLIBCXX_ASSERTIONS -Isrc -Ibuild/src -Itests $(shell pkg-config --cflags $(CODECS)) \
+	  -MMD -MP -c $< -o $@
 
 -include $(OBJECTS:.o=.d)

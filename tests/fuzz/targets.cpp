@@ -6,8 +6,10 @@
 
 #include "support/support.hpp"
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/decoders.hpp"
 #include "tomolith/io/geometry_file.hpp"
 #include "tomolith/io/matrices.hpp"
+#include "tomolith/io/ome.hpp"
 #include "tomolith/io/scan.hpp"
 #include "tomolith/pipeline/description.hpp"
 #include "tomolith/remote/wire/job.hpp"
@@ -97,6 +99,49 @@ void scan(const char* name, std::string_view bytes) {
   if (opened.flats) read_corners(*opened.flats);
 }
 
+/// A group's attributes, an array's metadata and its first chunk, with "~" between them.
+void zarr(int version, std::string_view bytes) {
+  static const test::Scratch folder;
+  const io::Path store = folder / fmt::format("{}.zarr", version);
+  std::filesystem::create_directories(store / "0");
+  const std::size_t first = std::min(bytes.find('~'), bytes.size());
+  const std::size_t second = std::min(bytes.find('~', first + 1), bytes.size());
+  std::ofstream(store / ".zgroup") << "{}";
+  std::ofstream(store / ".zattrs") << bytes.substr(0, first);
+  std::ofstream(store / (version == 2 ? "0/.zarray" : "0/zarr.json"))
+      << bytes.substr(0, second).substr(std::min(first + 1, second));
+  std::ofstream(store / "0/0.0.0") << bytes.substr(std::min(second + 1, bytes.size()));
+  read_corners(*open_stack(store));
+}
+
+void ome(std::string_view text) {
+  constexpr Index pages = 12;
+  io::AxisChoice choice("stack.tif", "image=0,c=0");
+  io::Header header;
+  for (const Index page :
+       io::ome_pages("stack.tif", text, pages, choice, header).value_or(std::vector<Index>()))
+    must_hold([&] { return page >= 0 && page < pages; });
+}
+
+/// The first byte chooses among the decoders that have framing of ours.
+void chunk(std::string_view bytes) try {
+  using namespace io::decoders;
+  static const std::array<Decoder, 8> all{lz4_blocks,
+                                          bitshuffle(2, 0, Packing::lz4),
+                                          bitshuffle(4, 0, Packing::zstd),
+                                          bitshuffle(3, 16, Packing::none),
+                                          shuffle(4),
+                                          lz4,
+                                          fletcher32,
+                                          crc32c};
+  if (bytes.empty()) return;
+  std::vector<std::byte> out(256);
+  decode({&all[static_cast<unsigned char>(bytes[0]) % all.size()], 1},
+         std::as_bytes(std::span(bytes).subspan(1)), out);
+} catch (const io::decoders::Undecodable& error) {
+  throw FileError(error.what());
+}
+
 void matrix(const char* name, std::string_view bytes) { validate(io::read_matrix(saved(name, bytes))); }
 
 void alignment(std::string_view text) {
@@ -117,6 +162,11 @@ const std::map<std::string, Target>& targets() {
       {"npy", [](std::string_view bytes) { scan("stack.npy", bytes); }},
       {"npy_matrix", [](std::string_view bytes) { matrix("matrix.npy", bytes); }},
       {"matrix_market", [](std::string_view bytes) { matrix("matrix.mtx", bytes); }},
+      {"meta_image", [](std::string_view bytes) { scan("stack.mha", bytes); }},
+      {"zarr2", [](std::string_view bytes) { zarr(2, bytes); }},
+      {"zarr3", [](std::string_view bytes) { zarr(3, bytes); }},
+      {"ome", ome},
+      {"chunk", chunk},
       {"nikon", [](std::string_view bytes) { scan("scan.xtekct", bytes); }},
       {"bruker", [](std::string_view bytes) { scan("scan_.log", bytes); }},
       {"zeiss", [](std::string_view bytes) { scan("stack.txrm", bytes); }}};

@@ -113,6 +113,10 @@ TEST_F(Hdf5, FollowsALinkToAnotherFileOrNamesIt) {
   expect_same(*open_stack(path), sample);
   fs::remove(scratch / "raw.h5");
   EXPECT_ERROR(open_stack(path), FileError, "link to /raw in raw.h5, which is missing");
+  Foreign(path).link("/entry", "raw.h5", "/scan");
+  EXPECT_ERROR(open_stack(path, "/entry/data"), FileError, "link to /scan in raw.h5, which is missing");
+  scan(Foreign(path)).link("/exchange/theta", "raw.h5", "/theta");
+  EXPECT_THAT(open_scan(path).notes, ElementsAre(HasSubstr("link to /theta in raw.h5, which is missing")));
 }
 
 TEST_F(Hdf5, ReadsAVirtualDatasetOnlyWithAllItsSources) {
@@ -124,6 +128,8 @@ TEST_F(Hdf5, ReadsAVirtualDatasetOnlyWithAllItsSources) {
   EXPECT_ERROR(open_stack(path), FileError, "/raw in raw.h5, which is missing");
   Foreign(scratch / "raw.h5").array("/raw", {4, 7, 9}, samples);
   EXPECT_ERROR(open_stack(path), FileError, "too short");
+  Foreign(scratch / "raw.h5").array("/raw", extents, nullptr);
+  EXPECT_ERROR(open_stack(path), FileError, "/raw in raw.h5, which is empty");
   Foreign(scratch / "raw.h5").array("/raw", extents, samples);
   expect_same(*open_stack(path), sample);
 }
@@ -159,8 +165,13 @@ TEST_F(Hdf5, TakesTheOnePlausibleDatasetOrListsThem) {
   EXPECT_ERROR(open_stack(path, "/none/x"), InputError,
                "no dataset /none/x; choose with --dataset from /g/x");
   EXPECT_ERROR(open_stack(path, "/g"), InputError, "no dataset /g");
-  EXPECT_ERROR(open_stack(path, "/list"), FileError, "is 1-D");
+  EXPECT_THAT(all_floats(*open_stack(path, "/list")), ElementsAre(1, 2));
   expect_same(*open_stack(path, "g/x"), sample);
+  Foreign(path)
+      .array("/x", {5, 1, 7, 9}, samples, chunks({2, 1, 3, 4}, true))
+      .array("/y", {5, 7, 3, 3}, samples);
+  expect_same(*open_stack(path), sample);
+  EXPECT_ERROR(open_stack(path, "/y"), FileError, "is 4-D");
 }
 
 TEST_F(Hdf5, TurnsSinogramsIntoProjections) {
@@ -222,9 +233,57 @@ TEST_F(Hdf5, ReadsThePixelSizeAndCentreOfDataExchange) {
   EXPECT_THAT(open_scan(path).notes, ElementsAre(HasSubstr("0.65 without a unit")));
 }
 
-TEST_F(Hdf5, SaysThatImageKeysAreNotApplied) {
-  Foreign(path).array("/entry/data", extents, samples).numbers("/entry/image_key", {2, 1, 0, 0, 0});
-  EXPECT_THAT(open_scan(path).notes, ElementsAre(HasSubstr("marks 2 frames")));
+TEST_F(Hdf5, NamesARawFileThatIsCutOff) {
+  const std::string raw = scratch / "samples.raw";
+  Foreign(path).array("/x", extents, samples,
+                      [&](hid_t creation) { H5Pset_external(creation, raw.c_str(), 8, H5F_UNLIMITED); });
+  expect_same(*open_stack(path), sample);
+  fs::resize_file(raw, 600);
+  EXPECT_ERROR(open_stack(path), FileError, "samples.raw is cut off");
+}
+
+TEST_F(Hdf5, SlabsOfRowsDecodeEachChunkOnce) {
+  Foreign(path).array("/x", extents, samples, chunks({1, 7, 9}, true));
+  const auto stack = open_stack(path);
+  std::vector<float> row(5 * 9);
+  stack->read_float(Range{0, 5}.indices(), {3, 4}, {0, 9}, row.data());
+  // The rest can now only come from what the first slab decoded.
+  std::fstream(path, std::ios::in | std::ios::out) << std::string(fs::file_size(path), '\0');
+  expect_same(*stack, sample);
+}
+
+TEST_F(Hdf5, ImageKeysSortTheFrames) {
+  const auto frames = [&](const std::vector<Index>& numbers) {
+    Sample part{{{std::ssize(numbers), 7, 9}, DataType::uint16}, Bytes(numbers.size() * 126)};
+    sample.reader()->read(numbers, {0, 7}, {0, 9}, part.bytes.data());
+    return part;
+  };
+  const auto write = [&](const std::vector<double>& keys) {
+    Foreign(path)
+        .array("/entry/instrument/detector/data", extents, samples)
+        .numbers("/entry/instrument/detector/image_key", keys)
+        .numbers("/entry/sample/rotation_angle", {NAN, 0, 0, 90, 90});
+  };
+  write({2, 0, 1, 0, 3});
+  Scan found = open_scan(path);
+  expect_same(*found.projections, frames({1, 3}));
+  expect_same(*found.flats, frames({2}));
+  expect_same(*found.darks, frames({0}));
+  EXPECT_THAT(found.metadata.angles, ElementsAre(0, 90 * degree));
+  EXPECT_THAT(found.metadata.flat_places, ElementsAre(1));
+  EXPECT_THAT(found.notes, ElementsAre(HasSubstr("left out 1 frames")));
+  expect_same(*open_stack(path), sample);
+
+  found = {};
+  write({2, 0, 1, 0});
+  EXPECT_ERROR(open_scan(path), FileError, "has 4 keys, but /entry/instrument/detector/data has 5 frames");
+  EXPECT_THAT(open_stack(path, "/entry/instrument/detector/data")->notes(),
+              Contains(HasSubstr("all count as views")));
+  write({2, 0, 7, 0, 0});
+  EXPECT_ERROR(open_scan(path), FileError, "marks frame 2 as 7");
+  write({2, 1, 1, 1, 2});
+  EXPECT_ERROR(open_scan(path), InputError, "marks no frame as a view");
+  expect_same(*make_scan(sample.reader(), {.flats = path}).flats, frames({1, 2, 3}));
 }
 
 }  // namespace

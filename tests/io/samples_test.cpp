@@ -57,20 +57,13 @@ TEST(Samples, OneArrayReadsTheSameInEveryForm) {
     SCOPED_TRACE(name);
     expect_same(*open_stack(format_sample("generated/" + name)), truth);
   }
-  for (const char* dataset : {"contiguous", "big_endian", "gzip_shuffle"}) {
+  for (const char* dataset : {"contiguous", "big_endian", "gzip_shuffle", "lzf", "lz4", "zstd", "bzip2",
+                              "blosc_lz4", "blosc_zstd", "bitshuffle_lz4"}) {
     SCOPED_TRACE(dataset);
     expect_same(*open_stack(format_sample("generated/filters.h5"), dataset), truth);
   }
   expect_same(*open_stack(format_sample("generated/vds.h5"), "data"), truth);
   expect_same(*open_stack(format_sample("generated/vds.h5"), "external"), truth);
-  // These depend on the plug-ins that are installed.
-  for (const char* dataset : {"lzf", "lz4", "zstd", "bzip2", "blosc_lz4", "blosc_zstd", "bitshuffle_lz4"}) {
-    try {
-      expect_same(*open_stack(format_sample("generated/filters.h5"), dataset), truth);
-    } catch (const FileError& error) {
-      EXPECT_THAT(error.what(), HasSubstr("needs HDF5 filter")) << dataset;
-    }
-  }
 }
 
 TEST(Samples, Hdf5LayoutsCountUp) {
@@ -85,6 +78,11 @@ TEST(Samples, Hdf5LayoutsCountUp) {
     expect_counting("test_compressed_chunked_datasets_earliest", dataset, {1, 7, 5});
     expect_counting("test_byteshuffle_compressed_datasets_earliest", dataset, {1, 7, 5});
     expect_counting("fletcher32_datasets_latest", dataset, {1, 7, 5});
+  }
+  for (const char* dataset : {"int8_bs0", "int16_bs8", "float64_bs64"}) {
+    expect_counting("lz4_datasets", dataset, {1, 1, 20});
+    for (const char* packing : {"_comp0", "_comp2"})
+      expect_counting("bitshuffle_datasets", (std::string(dataset) + packing).c_str(), {1, 1, 20});
   }
   expect_counting("test_chunked_datasets_latest", "/float/float16", {7, 5, 3});
   EXPECT_ERROR(open_stack(format_sample("nexus_dls_i13/24888.nxs")), FileError,

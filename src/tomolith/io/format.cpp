@@ -6,9 +6,11 @@
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/confinement.hpp"
+#include "tomolith/io/raw.hpp"
 #include "tomolith/io/samples.hpp"
 #include "tomolith/io/series.hpp"
 #include "tomolith/io/tiff.hpp"
+#include "tomolith/io/zarr/zarr.hpp"
 
 namespace tomolith {
 namespace io {
@@ -22,10 +24,14 @@ Format matlab_format();
 Format nikon_format();
 Format bruker_format();
 Format zeiss_format();
+Format zarr_format();
+Format meta_image_format();
+Format raw_format();
 
 std::span<const Format> formats() {
-  static const std::array all{tiff_format(),   png_format(),   hdf5_format(),   npy_format(),  mrc_format(),
-                              matlab_format(), nikon_format(), bruker_format(), zeiss_format()};
+  static const std::array all{tiff_format(),  png_format(),    hdf5_format(),       npy_format(),
+                              mrc_format(),   matlab_format(), nikon_format(),      bruker_format(),
+                              zeiss_format(), zarr_format(),   meta_image_format(), raw_format()};
   return all;
 }
 
@@ -40,6 +46,10 @@ std::string known_formats() {
   return list;
 }
 
+bool names_store(const Path& path) {
+  return extension_of(path.has_filename() ? path : path.parent_path()) == ".zarr";
+}
+
 const Format& format_of(const File& file) {
   const std::string start = file.text(0, 16);
   if (start.empty()) fail_damaged(file.name(), "it is empty");
@@ -51,38 +61,42 @@ const Format& format_of(const File& file) {
     if (format.recognises != nullptr && format.recognises(file)) return format;
   }
   if (const Format* format = format_named(file.name())) return *format;
-  throw FileError(fmt::format("{} is in no format that can be read; convert it to one of {}",
-                              file.name().string(), known_formats()));
+  throw FileError(fmt::format(
+      "{} is in no format that can be read; convert it to one of {}, or give --raw-shape and --raw-type",
+      file.name().string(), known_formats()));
 }
 
 }  // namespace
 
 bool names_folder(const Path& path) {
   std::error_code ignored;
+  if (names_store(path)) return false;
   return !path.has_extension() || std::filesystem::is_directory(path, ignored);
 }
 
 const Format* format_named(const Path& path) {
-  const std::string extension = extension_of(path);
+  const std::string extension = names_store(path) ? ".zarr" : extension_of(path);
   for (const Format& format : formats()) {
     if (std::ranges::count(format.extensions, extension) > 0) return &format;
   }
   return nullptr;
 }
 
-Contents open_file(const Path& path, const std::string& dataset) {
-  const Format format = format_of(File(path));
+Contents open_file(const Path& path, const std::string& dataset, const RawOptions& raw) {
+  if (zarr::is_store(path)) return zarr::open(path, dataset);
+  const bool is_raw = raw.shape && could_be_raw(path);
+  const Format format = is_raw ? raw_format() : format_of(File(path));
   if (!dataset.empty() && !format.has_datasets) {
     throw InputError(fmt::format("{} is a {} file, which has no datasets; leave out --dataset", path.string(),
                                  format.name));
   }
-  return format.open(path, dataset);
+  return is_raw ? open_raw(path, raw) : format.open(path, dataset);
 }
 
 }  // namespace io
 
 std::shared_ptr<const Reader> open_stack(const std::filesystem::path& path, const std::string& dataset) {
-  return io::open_selection(io::select_files(path, io::Role::projections), dataset).stack;
+  return io::open_selection(io::select_files(path, io::Role::projections), dataset).as_stored();
 }
 
 bool holds_flats(const std::filesystem::path& path) {

@@ -7,6 +7,7 @@
 #include "tomolith/io/angles.hpp"
 #include "tomolith/io/file.hpp"
 #include "tomolith/io/reader.hpp"
+#include "tomolith/io/scan.hpp"
 
 namespace tomolith::io {
 
@@ -30,6 +31,10 @@ struct Contents {
   /// The stack gives the last row of its images first, so flats and darks from other files must too.
   bool has_reversed_rows = false;
 
+  /// Set where flats and darks lie among the views: all of them, as stored. It is `stack` if none is a view.
+  SharedReader all_frames;
+
+  const SharedReader& as_stored() const { return all_frames ? all_frames : stack; }
   /// For IMOD's axis angle. Reversed rows show the specimen from its other side, with the same handedness.
   double axis_in_file_order(double angle) const {
     return upside_down ? std::remainder(std::numbers::pi - angle, 2 * std::numbers::pi) : angle;
@@ -54,7 +59,8 @@ bool names_folder(const Path& path);
 /// The format that has the extension of `path`, or null.
 const Format* format_named(const Path& path);
 
-/// Opens one file, in the format of its signature or else its extension.
-Contents open_file(const Path& path, const std::string& dataset);
+/// Opens one file, in the format of its signature or else its extension. With a shape in `raw`, one without
+/// the extension of a format is bare samples.
+Contents open_file(const Path& path, const std::string& dataset, const RawOptions& raw = {});
 
 }  // namespace tomolith::io

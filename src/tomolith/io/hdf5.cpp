@@ -55,6 +55,33 @@ Index count_of(const Handle& space) {
   return count > 0 && count <= longest_list ? count : 0;
 }
 
+/// The strings of an attribute or a dataset, which `read(buffer)` gives in their own `type`.
+std::vector<std::string> texts_of(const Handle& type, const Handle& space,
+                                  const std::function<herr_t(void*)>& read) {
+  if (!type.valid() || H5Tget_class(type) != H5T_STRING) return {};
+  const Index count = count_of(space);
+  std::vector<std::string> texts;
+  if (count == 0) return texts;
+  if (H5Tis_variable_str(type) > 0) {
+    std::vector<char*> pointers(count);
+    if (read(static_cast<void*>(pointers.data())) < 0) return texts;
+    for (char* text : pointers) {
+      texts.emplace_back(text == nullptr ? "" : text);
+      H5free_memory(text);
+    }
+    return texts;
+  }
+  const std::size_t length = H5Tget_size(type);
+  if (length > longest_list / static_cast<std::size_t>(count)) return texts;
+  std::string all(count * length, '\0');
+  if (read(all.data()) < 0) return texts;
+  for (Index i = 0; i < count; ++i) {
+    std::string& text = texts.emplace_back(&all[i * length], strnlen(&all[i * length], length));
+    text.erase(text.find_last_not_of(' ') + 1);
+  }
+  return texts;
+}
+
 }  // namespace
 
 Lock::Lock() : held_(library_mutex()) {
@@ -93,6 +120,10 @@ Path file_of(Id object) {
   return name;
 }
 
+std::string place_of(Id object, const std::string& name) {
+  return fmt::format("{} in {}", name, file_of(object).string());
+}
+
 Handle open_for_reading(const Path& path) {
   require_allowed(path);
   if (is_confined() && H5Lis_registered(H5L_TYPE_EXTERNAL) > 0) H5Lunregister(H5L_TYPE_EXTERNAL);
@@ -115,15 +146,50 @@ Handle open_dataset(Id file, const std::string& name) {
     throw FileError(fmt::format("{} in {} leads to other files, which the daemon does not follow", name,
                                 file_of(file).string()));
   if (dataset.valid()) return dataset;
-  const std::string target = link_target(file, name);
+  // The link that dangles may be that of a group on the way.
+  std::string link = name;
+  while (!has_link(file, link) && Path(link).has_relative_path()) link = Path(link).parent_path();
+  const std::string target = link_target(file, link);
   if (reason.find("bad version") != std::string::npos) {
     throw FileError(fmt::format(
         "{} in {} is damaged or of a later format than HDF5 {}.{} reads ({}); write it with libver 'v110'",
         name, file_of(file).string(), H5_VERS_MAJOR, H5_VERS_MINOR, reason));
   }
   if (target.empty()) fail_damaged(file_of(file), fmt::format("{} cannot be opened ({})", name, reason));
-  throw FileError(fmt::format("{} in {} is a link to {}, which is missing; put that back in its place", name,
-                              file_of(file).string(), target));
+  throw FileError(fmt::format("{} is a link to {}, which is {}; put that back in its place",
+                              place_of(file, link), target,
+                              reason.starts_with("truncated") ? "cut off" : "missing"));
+}
+
+std::vector<std::string> all_links(Id file) {
+  struct Visit {
+    std::string group;
+    std::vector<std::string> names;
+    std::vector<std::string> detours;
+  } visit;
+  const auto keep = [](hid_t, const char* name, const H5L_info_t* link, void* state) -> herr_t {
+    auto& [group, names, detours] = *static_cast<Visit*>(state);
+    names.push_back(fmt::format("{}/{}", group, name));
+    if (link->type == H5L_TYPE_EXTERNAL && names.back().rfind('/') == 0) detours.push_back(names.back());
+    return 0;
+  };
+  if (H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, keep, &visit) < 0) {
+    const std::string reason = last_error();
+    fail_damaged(file_of(file), reason);
+  }
+  for (const std::string& name : std::exchange(visit.detours, {})) {
+    visit.group = name;
+    if (const Handle group(H5Gopen2(file, name.c_str(), H5P_DEFAULT)); group.valid())
+      H5Lvisit(group, H5_INDEX_NAME, H5_ITER_INC, keep, &visit);
+  }
+  return std::move(visit.names);
+}
+
+Identity identity_of(Id object) {
+  // The one way that every release has.
+  H5G_stat_t status{};
+  H5Gget_objinfo(object, ".", true, &status);
+  return {status.fileno[0], status.objno[0], status.objno[1]};
 }
 
 std::vector<Index> extents_of(Id dataset) {
@@ -140,6 +206,7 @@ bool is_numeric(Id dataset) {
 std::vector<double> read_numbers(Id file, const std::string& name) {
   const Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
   if (!dataset.valid() || !is_numeric(dataset)) return {};
+  require_sources(open_dataset(file, name), name);
   std::vector<double> values(count_of(Handle(H5Dget_space(dataset))));
   if (!values.empty() &&
       H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()) < 0) {
@@ -147,6 +214,15 @@ std::vector<double> read_numbers(Id file, const std::string& name) {
     fail_damaged(file_of(file), fmt::format("{} cannot be read ({})", name, reason));
   }
   return values;
+}
+
+std::vector<std::string> read_texts(Id file, const std::string& name) {
+  const Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
+  if (!dataset.valid() || lies_elsewhere(dataset)) return {};
+  const Handle type(H5Dget_type(dataset));
+  return texts_of(type, Handle(H5Dget_space(dataset)), [&](void* buffer) {
+    return H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, buffer);
+  });
 }
 
 std::vector<double> number_attribute(Id object, const char* name) {
@@ -160,28 +236,13 @@ std::vector<double> number_attribute(Id object, const char* name) {
 std::vector<std::string> text_attribute(Id object, const char* name) {
   const Handle attribute(H5Aopen(object, name, H5P_DEFAULT));
   const Handle type(H5Aget_type(attribute));
-  if (!type.valid() || H5Tget_class(type) != H5T_STRING) return {};
-  const Index count = count_of(Handle(H5Aget_space(attribute)));
-  std::vector<std::string> texts;
-  if (count == 0) return texts;
-  if (H5Tis_variable_str(type) > 0) {
-    std::vector<char*> pointers(count);
-    if (H5Aread(attribute, type, static_cast<void*>(pointers.data())) < 0) return texts;
-    for (char* text : pointers) {
-      texts.emplace_back(text == nullptr ? "" : text);
-      H5free_memory(text);
-    }
-    return texts;
-  }
-  const std::size_t length = H5Tget_size(type);
-  if (length > longest_list / static_cast<std::size_t>(count)) return texts;
-  std::string all(count * length, '\0');
-  if (H5Aread(attribute, type, all.data()) < 0) return texts;
-  for (Index i = 0; i < count; ++i) {
-    std::string& text = texts.emplace_back(&all[i * length], strnlen(&all[i * length], length));
-    text.erase(text.find_last_not_of(' ') + 1);
-  }
-  return texts;
+  return texts_of(type, Handle(H5Aget_space(attribute)),
+                  [&](void* buffer) { return H5Aread(attribute, type, buffer); });
+}
+
+std::string first_text(Id object, const char* attribute) {
+  const std::vector<std::string> texts = text_attribute(object, attribute);
+  return texts.empty() ? "" : texts.front();
 }
 
 Handle text_type() {

@@ -1,11 +1,10 @@
-// Finds the stack in an HDF5 file, and what Data Exchange (dxfile.readthedocs.io) keeps beside it.
+// The stack of an HDF5 file, and what Data Exchange (dxfile.readthedocs.io) keeps beside it.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <hdf5.h>
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/hdf5.hpp"
@@ -14,92 +13,13 @@
 namespace tomolith::io::hdf5 {
 namespace {
 
-constexpr const char* usual_dataset = "/exchange/data";
 constexpr const char* center_field = "/process/tomo_rec/setup/rotation_center";
-/// Sizes in the plane of the sample. The detector's `pixel_size` is the camera's pitch, and so not among
-/// them.
-constexpr std::array pixel_size_fields{"/measurement/instrument/detector/actual_pixel_size_x",
-                                       "/measurement/instrument/detection_system/objective/resolution"};
 
-std::string first_text(Id object, const char* attribute) {
-  const std::vector<std::string> texts = text_attribute(object, attribute);
-  return texts.empty() ? "" : texts.front();
-}
-
-std::vector<std::string> all_links(Id file) {
-  std::vector<std::string> names;
-  const auto keep = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
-    static_cast<std::vector<std::string>*>(list)->push_back(fmt::format("/{}", name));
-    return 0;
-  };
-  if (H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, keep, &names) < 0) {
-    const std::string reason = last_error();
-    fail_damaged(file_of(file), reason);
-  }
-  return names;
-}
-
-/// The datasets that could be the one to read.
-struct Survey {
-  explicit Survey(Id file) {
-    std::vector<Handle> kept_open;  // A file keeps its number only while it is open.
-    std::set<std::array<unsigned long, 3>> seen;
-    for (const std::string& name : all_links(file)) {
-      const Handle object(H5Oopen(file, name.c_str(), H5P_DEFAULT));
-      if (!object.valid()) dangling.push_back(name);
-      if (!object.valid() || H5Iget_type(object) != H5I_DATASET || !is_numeric(object)) continue;
-      const std::vector<Index> extents = extents_of(object);
-      if (extents.size() != 2 && extents.size() != 3) continue;
-      // The one way to tell two names of a dataset that every release has.
-      H5G_stat_t status{};
-      H5Gget_objinfo(object, ".", true, &status);
-      if (!seen.insert({status.fileno[0], status.objno[0], status.objno[1]}).second) continue;
-      kept_open.push_back(object);
-      (extents.size() == 3 ? stacks : images)
-          .emplace_back(name, fmt::format("{} ({})", name, fmt::join(extents, " x ")));
-    }
-  }
-
-  std::string choices() const {
-    constexpr std::size_t most = 12;
-    std::vector<std::string> lines;
-    for (const auto& list : {stacks, images}) {
-      for (const auto& [name, line] : list) lines.push_back(line);
-    }
-    if (lines.empty()) return "it holds no 2-D or 3-D array of numbers";
-    const std::string rest = lines.size() > most ? fmt::format(" and {} more", lines.size() - most) : "";
-    lines.resize(std::min(lines.size(), most));
-    return fmt::format("choose with --dataset from {}{}", fmt::join(lines, ", "), rest);
-  }
-
-  /// Names, each with a line for people.
-  std::vector<std::pair<std::string, std::string>> stacks;
-  std::vector<std::pair<std::string, std::string>> images;
-  std::vector<std::string> dangling;
-};
-
-std::string choose_dataset(Id file, const Path& path, const std::string& asked) {
-  if (!asked.empty()) {
-    std::string name = ("/" / Path(asked)).lexically_normal();
-    if (const Handle object(H5Oopen(file, name.c_str(), H5P_DEFAULT));
-        object.valid() ? H5Iget_type(object) == H5I_DATASET : has_link(file, name)) {
-      return name;
-    }
-    throw InputError(fmt::format("{} has no dataset {}; {}", path.string(), name, Survey(file).choices()));
-  }
-  if (has_link(file, usual_dataset)) return usual_dataset;
-  const Survey survey(file);
-  // What a dangling link led to may be the scan, and what is left only a table beside it. Opening it says so.
-  for (const std::string& name : survey.dangling) {
-    if (survey.stacks.empty() || name.ends_with("/data")) return name;
-  }
-  const auto& plausible = survey.stacks.empty() ? survey.images : survey.stacks;
-  if (plausible.size() == 1) return plausible.front().first;
-  throw InputError(fmt::format("{} has no {}; {}", path.string(), usual_dataset, survey.choices()));
-}
+/// More than any scan has.
+constexpr Index most_flats = 1 << 20;
 
 /// Data Exchange allows sinograms in place of projections, and says so in `axes`.
-SharedReader in_view_order(const Handle& dataset, const std::string& name, Header header) {
+bool holds_sinograms(Id dataset, const std::string& name) {
   const std::string axes = lower_case(fmt::format("{}", fmt::join(text_attribute(dataset, "axes"), ":")));
   const bool stack = extents_of(dataset).size() == 3;
   const bool sinograms = stack && axes.starts_with("y:theta") && axes.ends_with(":x");
@@ -108,6 +28,11 @@ SharedReader in_view_order(const Handle& dataset, const std::string& name, Heade
     throw FileError(fmt::format("{} in {} has the axes {}; store it as theta:y:x or y:theta:x", name,
                                 file_of(dataset).string(), axes));
   }
+  return sinograms;
+}
+
+SharedReader in_view_order(const Handle& dataset, const std::string& name, Header header) {
+  const bool sinograms = holds_sinograms(dataset, name);
   SharedReader reader = read_dataset(dataset, std::move(header));
   return sinograms ? swap_frames_and_rows(std::move(reader)) : reader;
 }
@@ -147,6 +72,12 @@ Metadata read_attributes(Id file, Id dataset, const Path& path) {
         [&](const char* name, char unit, auto& value) { value = scalar(setup_key(name, unit).c_str()); },
         metadata.setup);
     metadata.white_level = scalar("white_level");
+    metadata.energy = scalar("energy_kev");
+    metadata.propagation_distance = scalar("propagation_distance_mm");
+    if (const auto ends = number_attribute(dataset, "range"); ends.size() == 2)
+      metadata.sample_range = {ends[0], ends[1]};
+    for (const double place : read_numbers(file, "/exchange/flat_places"))
+      metadata.flat_places.push_back(std::llround(place));
     if (const auto numbers = number_attribute(dataset, "volume"); !numbers.empty())
       metadata.volume = grid_from(numbers);
     metadata.column_shifts = read_numbers(file, "/exchange/column_shifts");
@@ -163,84 +94,191 @@ Metadata read_attributes(Id file, Id dataset, const Path& path) {
 }
 
 /// The value of a field that an instrument has filled in. They write 0 where they have not.
-std::optional<double> filled_in(Id file, const char* field) {
+std::optional<double> filled_in(Id file, const std::string& field) {
   const std::vector<double> values = read_numbers(file, field);
   return !values.empty() && values[0] > 0 && values[0] < codec::unbounded ? std::optional(values[0])
                                                                           : std::nullopt;
 }
 
-void read_geometry(Id file, Header& header, Contents& contents) {
-  Metadata& metadata = header.info.metadata;
-  for (const char* field : pixel_size_fields) {
-    const auto size = metadata.pixel_size ? std::nullopt : filled_in(file, field);
-    if (!size) continue;
-    const std::string unit = first_text(open_dataset(file, field), "units");
-    const auto millimetres = millimetres_per(unit.empty() ? "m" : unit);
-    // The default unit is the metre, but files that hold micrometres without saying so are common.
-    constexpr double largest_pixel = 5;
-    if (millimetres && *size * *millimetres <= largest_pixel) {
-      metadata.pixel_size = *size * *millimetres;
-      contents.sources["pixel size"] = field;
-    } else {
-      header.notes.push_back(fmt::format("{} is {} {}, which is no pixel size; give --pixel-size", field,
-                                         *size, unit.empty() ? "without a unit" : unit));
+std::string unit_of(Id file, const std::string& field) {
+  const Handle dataset = open_dataset(file, field);
+  const std::string unit = first_text(dataset, "units");
+  return unit.empty() ? first_text(dataset, "unit") : unit;
+}
+
+/// `scale` gives the worth of a unit.
+void read_quantity(Found& found, std::optional<double>& value, std::string what,
+                   const std::vector<std::string>& fields, double highest,
+                   const std::function<std::optional<double>(const std::string&)>& scale) {
+  for (const std::string& field : fields) {
+    const auto number = value ? std::nullopt : filled_in(found.file, field);
+    if (!number) continue;
+    const std::string unit = unit_of(found.file, field);
+    if (const std::optional<double> worth = scale(unit); worth && *number * *worth <= highest) {
+      value = *number * *worth;
+      found.contents.sources[what] = field;
+      continue;
     }
-  }
-  if (const auto center = metadata.center ? std::nullopt : filled_in(file, center_field)) {
-    metadata.center = center;
-    contents.sources["center"] = center_field;
+    std::string option = what;
+    std::ranges::replace(option, ' ', '-');
+    found.header.notes.push_back(fmt::format("{} is {} {}, which is no {}; give --{}", field, *number,
+                                             unit.empty() ? "without a unit" : unit, what, option));
   }
 }
 
-std::function<SharedReader()> reference_frames(const Handle& file, const std::string& name) {
-  if (!has_link(file, name)) return nullptr;
-  return [file, name]() -> SharedReader {
+void read_instrument(Found& found) {
+  Metadata& metadata = found.header.info.metadata;
+  const std::string instrument = "/measurement/instrument/";
+  // Sizes in the plane of the sample. The detector's `pixel_size` is the camera's pitch, and so not among
+  // them.
+  found.read_length(
+      metadata.pixel_size, "pixel size",
+      {instrument + "detector/actual_pixel_size_x", instrument + "detection_system/objective/resolution"},
+      largest_pixel, "m");
+  found.read_length(
+      metadata.propagation_distance, "propagation distance",
+      {instrument + "sample/detector_distance", instrument + "sample_motor_stack/detector_distance",
+       instrument + "detector_motor_stack/setup/z"},
+      codec::unbounded);
+  found.read_energy({instrument + "monochromator/energy"});
+  if (const auto center = metadata.center ? std::nullopt : filled_in(found.file, center_field)) {
+    metadata.center = center;
+    found.contents.sources["center"] = center_field;
+  }
+}
+
+/// `name`, or else the two that some beamlines take before and after the scan.
+std::vector<std::string> reference_names(Id file, const std::string& name) {
+  if (has_link(file, name)) return {name};
+  std::vector<std::string> names{name + "_pre", name + "_post"};
+  std::erase_if(names, [&](const std::string& part) { return !has_link(file, part); });
+  return names;
+}
+
+std::function<SharedReader()> reference_frames(const Handle& file, const std::vector<std::string>& names) {
+  if (names.empty()) return nullptr;
+  return [file, names]() -> SharedReader {
     const Lock lock;
-    const Handle dataset = open_dataset(file, name);
-    return is_unwritten(dataset) ? nullptr : in_view_order(dataset, name, describe_dataset(dataset, name));
+    std::vector<SharedReader> parts;
+    for (const std::string& name : names) {
+      if (const Handle dataset = open_dataset(file, name); !is_unwritten(dataset))
+        parts.push_back(in_view_order(dataset, name, describe_dataset(dataset, name)));
+    }
+    if (parts.size() < 2) return parts.empty() ? nullptr : parts.front();
+    Header header{parts[0]->info(), parts[0]->description() + " and " + names[1], parts[0]->notes()};
+    const StackInfo& later = parts[1]->info();
+    if (later.type != header.info.type ||
+        later.shape != Shape{later.shape.z, header.info.shape.y, header.info.shape.x}) {
+      throw FileError(fmt::format("{} and {} differ in size or type; choose one with --flats or --darks",
+                                  names[0], place_of(file, names[1])));
+    }
+    header.info.shape.z += later.shape.z;
+    std::ranges::copy(parts[1]->notes(), std::back_inserter(header.notes));
+    return concatenate(std::move(parts), std::move(header));
   };
 }
 
-void note_image_keys(Id file, Header& header) {
-  for (const std::string& name : all_links(file)) {
-    if (!name.ends_with("/image_key")) continue;
-    const std::vector<double> keys = read_numbers(file, name);
-    const Index others = std::ssize(keys) - std::ranges::count(keys, 0.0);
-    if (std::ssize(keys) != header.info.shape.z || others == 0) continue;
-    header.notes.push_back(fmt::format(
-        "{} marks {} frames as flats, darks or invalid, but they count as views; leave them out with --views",
-        name, others));
-    return;
+/// From the datasets' names, the order in which areaDetector filed the frames, or the flats' own angles.
+void place_flats(Found& found, const std::vector<std::string>& names, Index views) {
+  std::vector<Index>& places = found.header.info.metadata.flat_places;
+  if (names.empty() || !places.empty()) return;
+  std::string source;
+  const auto add = [&](const std::string& field, Index place, Index count = 1) {
+    source = field;
+    places.insert(places.end(), count, place);
+  };
+  for (const std::string& name : names) {
+    const std::vector<Index> extents = extents_of(Handle(H5Dopen2(found.file, name.c_str(), H5P_DEFAULT)));
+    const Index count = extents.size() == 3 ? extents[0] : 1;
+    if (!name.ends_with("_white") && count <= most_flats)
+      add("the flats' names", name.ends_with("_pre") ? 0 : views, count);
   }
+  if (const char* field = "/defaults/HDF5FrameLocation"; places.empty()) {
+    Index seen = 0;
+    for (const std::string& location : read_texts(found.file, field)) {
+      if (location == found.name) ++seen;
+      if (location == names.front()) add(field, seen);
+    }
+  }
+  const std::vector<double>& theta =
+      found.contents.angles ? found.contents.angles->values : std::vector<double>();
+  if (const std::string field = Path(found.name).replace_filename("theta_white");
+      places.empty() && !theta.empty() && std::ranges::is_sorted(theta)) {
+    const std::vector<double> angles = read_numbers(found.file, field);
+    // One angle for all is that of the stage's rest, and says nothing of their time.
+    const bool varies = std::ranges::adjacent_find(angles, std::not_equal_to()) != angles.end();
+    for (const double angle : varies ? angles : std::vector<double>())
+      add(field, angle >= theta.back() ? views : std::ranges::lower_bound(theta, angle) - theta.begin());
+  }
+  if (!places.empty()) found.contents.sources["flat places"] = source;
+}
+
+void read_exchange(Found& found) {
+  const std::string& name = found.name;
+  const std::vector<std::string> flats = reference_names(found.file, name + "_white");
+  found.contents.flats = reference_frames(found.file, flats);
+  found.contents.darks = reference_frames(found.file, reference_names(found.file, name + "_dark"));
+  const std::string theta = Path(name).replace_filename("theta");
+  found.use_angles(found.read_list(theta), theta);
+  const Shape shape = found.header.info.shape;
+  place_flats(found, flats, holds_sinograms(found.data, name) ? shape.y : shape.z);
 }
 
 }  // namespace
 
+void Found::read_length(std::optional<double>& value, const char* what,
+                        const std::vector<std::string>& fields, double longest, const char* default_unit) {
+  read_quantity(*this, value, what, fields, longest,
+                [&](const std::string& unit) { return millimetres_per(unit.empty() ? default_unit : unit); });
+}
+
+void Found::read_energy(const std::vector<std::string>& fields) {
+  const std::map<std::string, double> in_kev{{"ev", 1e-3}, {"kev", 1}, {"j", 1 / 1.602176634e-16}};
+  read_quantity(*this, header.info.metadata.energy, "energy", fields, 1e5, [&](const std::string& unit) {
+    const auto worth = in_kev.find(lower_case(unit));
+    return worth == in_kev.end() ? std::nullopt : std::optional(worth->second);
+  });
+}
+
+std::vector<double> Found::read_list(const std::string& field) try {
+  if (has_link(file, field)) open_dataset(file, field);
+  return read_numbers(file, field);
+} catch (const FileError& error) {
+  header.notes.emplace_back(error.what());
+  return {};
+}
+
+void Found::use_angles(std::vector<double> values, const std::string& field) {
+  if (values.empty()) return;
+  contents.angles = {std::move(values), unit_of(file, field), field};
+  if (const std::string doubt = contents.angles->doubt(); doubt.empty()) {
+    header.info.metadata.angles = contents.angles->radians();
+  } else {
+    header.notes.push_back(fmt::format("{} is left out: {}", field, doubt));
+  }
+}
+
 Contents open_exchange(const Path& path, const std::string& dataset) {
   const Lock lock;
   const Handle file = open_for_reading(path);
-  const std::string name = choose_dataset(file, path, dataset);
+  std::vector<std::string> notes;
+  const std::string name = choose_dataset(file, dataset, notes);
   const Handle data = open_dataset(file, name);
-  Header header = describe_dataset(data, name);
+  Found found{file, data, name, describe_dataset(data, name)};
+  Header& header = found.header;
+  const Header bare = header;
+  header.notes.insert(header.notes.end(), notes.begin(), notes.end());
   header.info.metadata = read_attributes(file, data, path);
-  Contents contents;
-  read_geometry(file, header, contents);
-  note_image_keys(file, header);
-  if (name.ends_with("/data")) {
-    contents.flats = reference_frames(file, name + "_white");
-    contents.darks = reference_frames(file, name + "_dark");
-    const std::string theta = Path(name).replace_filename("theta");
-    if (std::vector<double> values = read_numbers(file, theta); !values.empty()) {
-      contents.angles = {std::move(values), first_text(open_dataset(file, theta), "units"), theta};
-      if (contents.angles->doubt().empty()) {
-        header.info.metadata.angles = contents.angles->radians();
-      } else {
-        header.notes.push_back(fmt::format("{} is left out: {}", theta, contents.angles->doubt()));
-      }
-    }
+  read_instrument(found);
+  if (name.ends_with("/data")) read_exchange(found);
+  Contents& contents = found.contents;
+  const std::vector<Index> keys = read_nexus(found, name == ("/" / Path(dataset)).lexically_normal());
+  if (keys.empty()) {
+    contents.stack = in_view_order(data, name, std::move(header));
+  } else {
+    sort_frames(read_dataset(data, bare), keys, found);
   }
-  contents.stack = in_view_order(data, name, std::move(header));
-  return contents;
+  return std::move(contents);
 }
 
 }  // namespace tomolith::io::hdf5

@@ -90,6 +90,10 @@ void write_scanner(const Skeleton& file, Id data, const Metadata& metadata) {
       [&](const char* name, char unit, const auto& value) { scalar(setup_key(name, unit), value); },
       metadata.setup);
   scalar("white_level", metadata.white_level);
+  scalar("energy_kev", metadata.energy);
+  scalar("propagation_distance_mm", metadata.propagation_distance);
+  if (const auto& places = metadata.flat_places; !places.empty())
+    file.dataset("/exchange/flat_places", H5T_NATIVE_INT64, {places.size()}, places.data());
   if (metadata.volume)
     file.attribute(data, "volume", H5T_NATIVE_DOUBLE, {9}, numbers_of(*metadata.volume).data());
   if (const auto& shifts = metadata.column_shifts; !shifts.empty())
@@ -113,6 +117,8 @@ void write_metadata(const Skeleton& file, Id data, const Metadata& metadata) {
   if (metadata.pixel_size)
     file.attribute(data, "pixel_size_mm", H5T_NATIVE_DOUBLE, {}, &*metadata.pixel_size);
   if (metadata.center) file.attribute(data, "center", H5T_NATIVE_DOUBLE, {}, &*metadata.center);
+  if (metadata.sample_range)
+    file.attribute(data, "range", H5T_NATIVE_DOUBLE, {2}, metadata.sample_range->data());
   if (metadata.values) file.text(data, "values", values_codec().format(*metadata.values));
   if (metadata.axis_angle)
     file.attribute(data, "axis_angle_rad", H5T_NATIVE_DOUBLE, {}, &*metadata.axis_angle);
@@ -170,7 +176,7 @@ void copy_frames(const Reader& frames, const File& file, Index offset) {
 std::unique_ptr<Writer> create_exchange(const Path& path, const StackInfo& info,
                                         const WriterOptions& options) {
   // Generous, since the library's own writes would meet a limit on file size with a signal.
-  Index other_bytes = 1 << 15;
+  Index other_bytes = (1 << 15) + Index{sizeof(Index)} * std::ssize(info.metadata.flat_places);
   each_view_list([&](const auto& list) { other_bytes += Index{sizeof list[0]} * std::ssize(list); },
                  info.metadata);
   for (const auto& [name, value] : info.metadata.settings)

@@ -10,7 +10,9 @@
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/confinement.hpp"
+#include "tomolith/io/raw.hpp"
 #include "tomolith/io/samples.hpp"
+#include "tomolith/io/zarr/zarr.hpp"
 
 namespace tomolith::io {
 namespace {
@@ -45,11 +47,18 @@ class ContiguousWriter final : public FrameWriter {
 
 void require_distinct(std::vector<Path> inputs, const std::vector<Path>& outputs) {
   const std::size_t input_count = inputs.size();
-  for (const Path& output : outputs) {
+  std::vector<Path> written = outputs;
+  std::ranges::transform(outputs, std::back_inserter(written), companion_of);
+  for (const Path& output : written) {
     for (std::size_t k = 0; k < inputs.size() && !output.empty(); ++k) {
       std::error_code missing;
       if (inputs[k].empty()) continue;
-      if (fs::equivalent(output, inputs[k], missing) ||
+      // Replacing a store deletes all that is in it.
+      const bool holds_it =
+          zarr::is_store(output) && (fs::weakly_canonical(fs::absolute(inputs[k]), missing) / "")
+                                        .string()
+                                        .starts_with((fs::canonical(output, missing) / "").string());
+      if (holds_it || fs::equivalent(output, inputs[k], missing) ||
           fs::absolute(output).lexically_normal() == fs::absolute(inputs[k]).lexically_normal()) {
         throw InputError(fmt::format("the output {} is {}; choose another name", output.string(),
                                      k < input_count ? "an input" : "another output too"));
@@ -109,6 +118,12 @@ Temporary::Temporary(const Path& folder, const Path& target, Index bytes) {
 Temporary::~Temporary() {
   std::error_code ignored;
   fs::remove_all(path_, ignored);
+}
+
+std::shared_ptr<const File> nameless_file(const Path& folder, const Path& name, const Path& purpose,
+                                          Index bytes) {
+  const Temporary place(folder, purpose, bytes);
+  return std::shared_ptr<const File>(new File(File::create(place.path(), name)));
 }
 
 Output::Output(const Path& target, Index bytes, bool overwrite)

@@ -35,6 +35,11 @@ class Temporary {
   Path path_;
 };
 
+/// A file in `folder` that goes when it is closed, even in a run that is killed. Throws like `Temporary` for
+/// the `bytes` of `purpose`. Later messages call it `name`.
+std::shared_ptr<const File> nameless_file(const Path& folder, const Path& name, const Path& purpose,
+                                          Index bytes);
+
 /// A file of at least `bytes` that appears as `target` only on `commit`.
 class Output {
  public:

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/record.hpp"
 #include "tomolith/io/samples.hpp"
 
 namespace tomolith {
@@ -86,6 +87,20 @@ class ReversedReader final : public FrameReader {
   SharedReader stack_;
 };
 
+class TakenReader final : public FrameReader {
+ public:
+  TakenReader(Header header, SharedReader stack, std::vector<Index> frames)
+      : FrameReader(std::move(header)), stack_(std::move(stack)), frames_(std::move(frames)) {}
+
+ private:
+  void fetch(std::span<const Index> frames, Range rows, Range columns, std::byte* out) const override {
+    stack_->read(taken_at(frames_, frames), rows, columns, out);
+  }
+
+  SharedReader stack_;
+  std::vector<Index> frames_;
+};
+
 class ConcatenatedReader final : public FrameReader {
  public:
   ConcatenatedReader(Header header, std::vector<SharedReader> parts)
@@ -127,6 +142,11 @@ SharedReader reverse_rows(SharedReader stack, Header header) {
   return std::make_shared<ReversedReader>(std::move(header), std::move(stack));
 }
 
+SharedReader take_frames(SharedReader stack, std::vector<Index> frames, Header header) {
+  header.info.shape.z = std::ssize(frames);
+  return std::make_shared<TakenReader>(std::move(header), std::move(stack), std::move(frames));
+}
+
 SharedReader concatenate(std::vector<SharedReader> parts, Header header) {
   return std::make_shared<ConcatenatedReader>(std::move(header), std::move(parts));
 }
@@ -147,7 +167,12 @@ void Reader::read_float(std::span<const Index> frames, Range rows, Range columns
     for (Index first = 0; first < std::ssize(frames); first += batch) {
       const Index count = std::min(batch, std::ssize(frames) - first);
       read(frames.subspan(first, count), rows, columns, reinterpret_cast<std::byte*>(buffer.get()));
-      std::copy_n(buffer.get(), count * region, out + first * region);
+      if (info().metadata.sample_range) {
+        std::transform(buffer.get(), buffer.get() + count * region, out + first * region,
+                       io::meaning_of(info()));
+      } else {
+        std::copy_n(buffer.get(), count * region, out + first * region);
+      }
     }
   });
 }

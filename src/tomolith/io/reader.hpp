@@ -41,6 +41,9 @@ SharedReader swap_frames_and_rows(SharedReader stack);
 /// `stack` under another header, with its last row first.
 SharedReader reverse_rows(SharedReader stack, Header header);
 
+/// The `frames` of `stack`, in that order, under another header. It gets their count.
+SharedReader take_frames(SharedReader stack, std::vector<Index> frames, Header header);
+
 /// The frames of `parts`, one after another. They agree in frame size and type, and add up to the header's
 /// shape.
 SharedReader concatenate(std::vector<SharedReader> parts, Header header);

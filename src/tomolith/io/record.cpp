@@ -8,6 +8,7 @@
 #include "tomolith/core/error.hpp"
 #include "tomolith/core/json_limits.hpp"
 #include "tomolith/core/version.hpp"
+#include "tomolith/io/samples.hpp"
 
 namespace tomolith::io {
 namespace {
@@ -48,6 +49,12 @@ Metadata parse(const Path& name, const Json& record) {
       metadata.setup);
   if (record.contains("volume")) metadata.volume = grid_from(record["volume"].get<std::vector<double>>());
   if (record.contains("white_level")) metadata.white_level = number(record["white_level"]);
+  if (record.contains("energy_kev")) metadata.energy = number(record["energy_kev"]);
+  if (record.contains("propagation_distance_mm"))
+    metadata.propagation_distance = number(record["propagation_distance_mm"]);
+  if (record.contains("range"))
+    metadata.sample_range = {number(record["range"].at(0)), number(record["range"].at(1))};
+  if (record.contains("flat_places")) record["flat_places"].get_to(metadata.flat_places);
   if (record.contains("axis_angle_rad")) metadata.axis_angle = number(record["axis_angle_rad"]);
   if (record.contains("acquisition_order")) record["acquisition_order"].get_to(metadata.acquisition_order);
   if (record.contains("settings")) record["settings"].get_to(metadata.settings);
@@ -118,6 +125,10 @@ std::string to_record(const Metadata& metadata) {
       metadata.setup);
   if (metadata.volume) record["volume"] = numbers_of(*metadata.volume);
   if (metadata.white_level) record["white_level"] = *metadata.white_level;
+  if (metadata.energy) record["energy_kev"] = *metadata.energy;
+  if (metadata.propagation_distance) record["propagation_distance_mm"] = *metadata.propagation_distance;
+  if (metadata.sample_range) record["range"] = *metadata.sample_range;
+  if (!metadata.flat_places.empty()) record["flat_places"] = metadata.flat_places;
   if (!metadata.settings.empty()) record["settings"] = metadata.settings;
   // Readers of ImageJ's description search it for "name=", so no setting may look like that.
   std::string text;
@@ -153,12 +164,31 @@ std::optional<double> millimetres_per(std::string_view unit) {
   }
 }
 
+std::array<double, 2> ends_of(DataType type) {
+  return visit(type, []<class T>(T) {
+    return std::array<double, 2>{static_cast<double>(std::numeric_limits<T>::lowest()),
+                                 static_cast<double>(std::numeric_limits<T>::max())};
+  });
+}
+
+Meaning meaning_of(const StackInfo& info) {
+  const auto& range = info.metadata.sample_range;
+  if (!range || kind_of(info.type) == 'f') return {};
+  const auto [lowest, highest] = ends_of(info.type);
+  const double scale = ((*range)[1] - (*range)[0]) / (highest - lowest);
+  return {scale, (*range)[0] - lowest * scale};
+}
+
 void drop_placeholders(Metadata& metadata) {
   const auto is_length = [](double value) { return std::isfinite(value) && value > 0; };
   if (metadata.voxel_size && !std::ranges::all_of(*metadata.voxel_size, is_length))
     metadata.voxel_size.reset();
-  if (metadata.pixel_size && !is_length(*metadata.pixel_size)) metadata.pixel_size.reset();
-  if (metadata.white_level && !is_length(*metadata.white_level)) metadata.white_level.reset();
+  for (std::optional<double>* value :
+       {&metadata.pixel_size, &metadata.white_level, &metadata.energy, &metadata.propagation_distance}) {
+    if (*value && !is_length(**value)) value->reset();
+  }
+  if (const auto& ends = metadata.sample_range; ends && !is_length((*ends)[1] - (*ends)[0]))
+    metadata.sample_range.reset();
   if (metadata.center && !std::isfinite(*metadata.center)) metadata.center.reset();
   if (metadata.axis_angle && !std::isfinite(*metadata.axis_angle)) metadata.axis_angle.reset();
   if (!std::ranges::all_of(metadata.prior_doses, [&](double dose) { return dose == 0 || is_length(dose); }))

@@ -30,6 +30,18 @@ Metadata from_record(const Path& name, std::string_view text);
 /// Millimetres per `unit` as files spell it, such as "microns". Nothing for "pixel" or an unknown word.
 std::optional<double> millimetres_per(std::string_view unit);
 
+/// From a sample to the value that it stands for.
+struct Meaning {
+  double scale = 1;
+  double offset = 0;
+
+  double operator()(double sample) const { return sample * scale + offset; }
+};
+/// By the recorded range, for integers that have one.
+Meaning meaning_of(const StackInfo& info);
+/// The lowest and the highest sample of a type.
+std::array<double, 2> ends_of(DataType type);
+
 /// Drops the values that cannot be real, such as the 0 that stands for an unset field.
 void drop_placeholders(Metadata& metadata);
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/raw.hpp"
 #include "tomolith/io/scan_setup.hpp"
 #include "tomolith/io/series.hpp"
 #include "tomolith/io/side_files.hpp"
@@ -18,7 +19,10 @@ using io::Role;
 /// What `--flats` or `--darks` names.
 struct Reference {
   Reference(const ScanOptions& options, Role its_role)
-      : role(its_role), frames_in_hand(role == Role::flats ? options.flat_frames : options.dark_frames) {
+      : role(its_role),
+        frames_in_hand(role == Role::flats ? options.flat_frames : options.dark_frames),
+        raw(options.raw) {
+    if (raw.shape) raw.shape->z = 1;
     const std::string& name = role == Role::flats ? options.flats : options.darks;
     if (frames_in_hand) selection.name = "the array";
     if (name.empty()) return;
@@ -38,8 +42,8 @@ struct Reference {
   /// Another scan lends its own flats or darks. Any other file is taken whole.
   io::SharedReader open() const {
     if (frames_in_hand) return frames_in_hand;
-    const io::Contents contents = io::open_selection(selection, dataset);
-    if (!dataset.empty() || (!contents.flats && !contents.darks)) return contents.stack;
+    const io::Contents contents = io::open_selection(selection, dataset, raw);
+    if (!dataset.empty() || (!contents.flats && !contents.darks)) return contents.as_stored();
     if (io::SharedReader frames = own(contents) ? own(contents)() : nullptr) return frames;
     throw InputError(
         fmt::format("{0} is a scan without {1}; name the dataset, as in --{1} {0}:/exchange/data",
@@ -48,6 +52,7 @@ struct Reference {
 
   Role role;
   io::SharedReader frames_in_hand;
+  RawOptions raw;
   io::Selection selection;
   std::string dataset;
 };
@@ -222,11 +227,17 @@ void require_consistent(const ScanOptions& options) {
     throw InputError("--angles and --arc both set the angles; give one of them");
   if (options.endpoint && !options.arc) throw InputError("--endpoint says where --arc ends; give --arc too");
   if (options.arc == 0.0) throw InputError("--arc is 0; give the angle that the scan covers, such as 180");
+  if (const RawOptions& raw = options.raw;
+      !(raw.shape && raw.type) && (raw.shape || raw.type || raw.offset != 0 || raw.big_endian))
+    throw InputError("a file without a header needs both --raw-shape and --raw-type");
   validated(options);
 }
 
 Scan assemble(const io::Path& path, const io::Contents& contents, const Reference& flats,
               const Reference& darks, const ScanOptions& options) {
+  if (contents.stack == contents.all_frames)
+    throw InputError(
+        fmt::format("{} marks no frame as a view; give it as --flats or --darks of a scan", path.string()));
   std::optional<io::StoredAngles> listed;
   if (!options.angles.empty() && !io::is_mdoc(options.angles)) listed = io::read_angles(options.angles);
   if (!options.angle_list.empty()) listed = {options.angle_list, "radians", "the list of angles", true};
@@ -253,6 +264,13 @@ Scan assemble(const io::Path& path, const io::Contents& contents, const Referenc
   scan.sources.emplace_back("projections", scan.projections->description());
   scan.flats = open_reference(flats, contents, scan);
   scan.darks = open_reference(darks, contents, scan);
+  // The places are those of the file's own flats.
+  if (std::vector<Index>& places = scan.metadata.flat_places;
+      !scan.flats || (flats.given() && contents.flats) || std::ssize(places) != scan.flats->info().shape.z ||
+      !std::ranges::is_sorted(places) || places.front() < 0 ||
+      places.back() > scan.projections->info().shape.z) {
+    places.clear();
+  }
   if (!io::settle_poses(options, poses, scan)) settle_angles(options, listed, contents, beside, scan);
   settle_the_rest(options, contents, beside, scan);
   return scan;
@@ -262,11 +280,14 @@ Scan assemble(const io::Path& path, const io::Contents& contents, const Referenc
 
 void ScanOptions::declare(Options& options) {
   options.group("Input");
-  options.add("dataset", dataset, codec::text("PATH"), "The array to read in an HDF5 or MATLAB file");
+  options.add(
+      "dataset", dataset, codec::text("PATH"),
+      "The array to read in an HDF5, Zarr or MATLAB file, or a part of a hyperstack, such as c=1,t=0");
   options.add("flats", flats, codec::text("FILES"), "Open-beam images: a file, folder or pattern");
   options.add("darks", darks, codec::text("FILES"), "Images without beam: a file, folder or pattern");
   options.add("values", values, values_codec(),
               "What the samples are; by default from the flats or the file");
+  raw.declare(options);
   options.group("Geometry");
   options.add("angles", angles, codec::text("FILE"),
               "One angle per view in degrees, as text, .tlt, .mdoc or .npy");
@@ -294,8 +315,12 @@ Scan open_scan(const std::filesystem::path& path, const ScanOptions& options) {
   const Reference darks(options, Role::darks);
   std::vector<io::Path> taken = flats.selection.files;
   taken.insert(taken.end(), darks.selection.files.begin(), darks.selection.files.end());
-  return assemble(path, io::open_selection(io::select_files(path, Role::projections, taken), options.dataset),
-                  flats, darks, options);
+  const io::Selection selection = io::select_files(path, Role::projections, taken);
+  if (options.raw.shape && !io::could_be_raw(selection.files.front()) &&
+      std::ranges::none_of(taken, io::could_be_raw))
+    throw InputError(
+        fmt::format("{} has a header of its own; leave out --raw-shape and --raw-type", path.string()));
+  return assemble(path, io::open_selection(selection, options.dataset, options.raw), flats, darks, options);
 }
 
 Scan make_scan(std::shared_ptr<const Reader> stack, const ScanOptions& options) {

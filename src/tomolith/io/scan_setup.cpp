@@ -119,6 +119,9 @@ void settle_setup(const ScanOptions& options, const std::map<std::string, std::s
       },
       metadata.setup, options.setup);
   if (metadata.white_level) list("white level");
+  if (metadata.energy) list("energy");
+  if (metadata.propagation_distance) list("propagation distance");
+  if (!metadata.flat_places.empty()) list("flat places");
 
   if (metadata.column_shifts.empty() && metadata.row_shifts.empty()) return;
   const Index views = scan.projections->info().shape.z;

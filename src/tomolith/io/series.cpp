@@ -12,6 +12,7 @@
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/confinement.hpp"
+#include "tomolith/io/zarr/zarr.hpp"
 
 namespace tomolith::io {
 namespace {
@@ -228,6 +229,9 @@ void extend(Header& whole, const Reader& part) {
                    all.setup, own.setup);
   agree(all.volume, own.volume, "volume");
   agree(all.white_level, own.white_level, "white level");
+  agree(all.energy, own.energy, "energy");
+  agree(all.propagation_distance, own.propagation_distance, "propagation distance");
+  agree(all.sample_range, own.sample_range, "range");
   agree(all.values, own.values, "kind of values");
   if (all.settings != own.settings) {
     std::erase_if(all.settings,
@@ -257,7 +261,7 @@ Selection select_files(const Path& name, Role role, std::span<const Path> taken)
   std::error_code ignored;
   const fs::file_status status = fs::status(name, ignored);
   const bool pattern = !fs::exists(status) && name.string().find_first_of("*?[") != std::string::npos;
-  if (!pattern && !fs::is_directory(status)) return {name, {name}};
+  if (!pattern && (!fs::is_directory(status) || zarr::is_store(name))) return {name, {name}};
   Selection selection{name, pattern ? list_matches(name) : list_folder(name)};
   if (pattern && selection.files.empty())
     throw FileError(fmt::format("no file matches {}; check the pattern", name.string()));
@@ -269,9 +273,9 @@ Selection select_files(const Path& name, Role role, std::span<const Path> taken)
   return selection;
 }
 
-Contents open_selection(const Selection& selection, const std::string& dataset) {
+Contents open_selection(const Selection& selection, const std::string& dataset, const RawOptions& raw) {
   const std::vector<Path>& files = selection.files;
-  Contents contents = open_file(files.front(), dataset);
+  Contents contents = open_file(files.front(), dataset, raw);
   if (files.front() == selection.name) return contents;
   std::vector<SharedReader> parts{contents.stack};
   const StackInfo& first = contents.stack->info();
@@ -284,7 +288,7 @@ Contents open_selection(const Selection& selection, const std::string& dataset) 
   each_view_list([](auto& list) { list.clear(); }, header.info.metadata);
   extend(header, *contents.stack);
   for (const Path& file : std::span(files).subspan(1)) {
-    const StackInfo& info = parts.emplace_back(open_file(file, dataset).stack)->info();
+    const StackInfo& info = parts.emplace_back(open_file(file, dataset, raw).stack)->info();
     if (info.shape.y != first.shape.y || info.shape.x != first.shape.x || info.type != first.type) {
       throw FileError(fmt::format(
           "{} is {} x {} {}, but {} is {} x {} {}; move the odd one away, or choose with a pattern",
@@ -294,7 +298,10 @@ Contents open_selection(const Selection& selection, const std::string& dataset) 
     extend(header, *parts.back());
   }
   // The flats and angles of one file need not be those of the next.
-  if (files.size() > 1) contents = {};
+  if (files.size() > 1) {
+    contents = {};
+    header.info.metadata.flat_places.clear();
+  }
   contents.stack = concatenate(std::move(parts), std::move(header));
   return contents;
 }

@@ -19,6 +19,6 @@ std::vector<Path> list_folder(const Path& folder);
 /// One file, or from a folder or pattern those that belong to `role` and are not `taken` by another.
 Selection select_files(const Path& name, Role role, std::span<const Path> taken = {});
 
-Contents open_selection(const Selection& selection, const std::string& dataset);
+Contents open_selection(const Selection& selection, const std::string& dataset, const RawOptions& raw = {});
 
 }  // namespace tomolith::io

@@ -97,7 +97,8 @@ Format tiff_format() {
           {".tif", ".tiff", ".btf", ".tf8"},
           {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv},
           open_tiff,
-          create_tiff};
+          create_tiff,
+          true};
 }
 
 }  // namespace tomolith::io

@@ -5,9 +5,11 @@
 #include <cstring>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/ome.hpp"
 #include "tomolith/io/record.hpp"
 #include "tomolith/io/samples.hpp"
 #include "tomolith/io/tiff.hpp"
+#include "tomolith/io/tiff_channels.hpp"
 
 namespace tomolith::io {
 namespace {
@@ -62,8 +64,9 @@ DataType sample_type(const Tiff& tiff, const Path& path, Index bits, bool from_i
   const bool grey =
       photometric <= PHOTOMETRIC_MINISBLACK || (photometric == PHOTOMETRIC_PALETTE && from_imagej);
   if (!grey || field<std::uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL, 1) != 1) {
-    throw FileError(fmt::format(
-        "{} is a colour image or has several channels; save one channel of it as grey", path.string()));
+    throw FileError(fmt::format("{} is a colour image or has several channels; {}", path.string(),
+                                grey ? "save one channel of it as grey"
+                                     : "choose red, green or blue with --dataset c=0, c=1 or c=2"));
   }
   const auto format = field<std::uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
   const char kind = format >= 1 && format <= 4 ? "uifu"[format - 1] : 'c';
@@ -140,30 +143,32 @@ std::vector<Page> read_pages(const Tiff& tiff, const File& file, bool from_image
   for (;; tiff.check(TIFFReadDirectory(tiff.get()) == 1)) {
     const bool thumbnail = (field<std::uint32_t>(tiff, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0;
     const bool last = TIFFLastDirectory(tiff.get()) != 0;
-    if (!thumbnail || (last && pages.empty())) {
-      const Page& page = pages.emplace_back(read_page(tiff, file, from_imagej));
-      const Page& first = pages.front();
-      if (page.shape != first.shape || page.type != first.type) {
-        throw FileError(fmt::format(
-            "page {} of {} is {} x {} {}, but page 0 is {} x {} {}; save pages of one size and type",
-            pages.size() - 1, file.name().string(), page.shape.y, page.shape.x, to_string(page.type),
-            first.shape.y, first.shape.x, to_string(first.type)));
-      }
-    }
+    if (!thumbnail || (last && pages.empty())) pages.push_back(read_page(tiff, file, from_imagej));
     if (last) return pages;
   }
 }
 
+void require_alike(const Path& path, Index number, const StackInfo& page, const StackInfo& first) {
+  if (page.shape == first.shape && page.type == first.type) return;
+  throw FileError(
+      fmt::format("page {} of {} is {} x {} {}, but page 0 is {} x {} {}; save pages of one size and type",
+                  number, path.string(), page.shape.y, page.shape.x, to_string(page.type), first.shape.y,
+                  first.shape.x, to_string(first.type)));
+}
+
+/// The axes of an ImageJ hyperstack. Any other stack has one.
+std::vector<Axis> axes_of(const Path& path, const ImageJ& imagej, Index images) {
+  const auto extent = [&](const char* name) { return std::max<Index>(imagej.number<Index>(name, 1), 1); };
+  const std::vector<Axis> axes{{"t", extent("frames")}, {"z", extent("slices")}, {"c", extent("channels")}};
+  const double promised = 1.0 * axes[0].extent * axes[1].extent * axes[2].extent;
+  if (promised == static_cast<double>(images)) return axes;
+  if (std::ranges::count(axes, 1, &Axis::extent) >= 2) return {{"z", images}};
+  fail_damaged(path, fmt::format("it promises a hyperstack of {} images, but has {}", promised, images));
+}
+
 /// ImageJ may describe only the first frame, and let the others follow it.
 Index count_frames(const File& file, const std::vector<Page>& pages, const ImageJ& imagej) {
-  const auto extent = [&](const char* name) { return imagej.number<Index>(name, 1); };
-  if (std::ranges::count_if(std::array{"channels", "slices", "frames"},
-                            [&](auto name) { return extent(name) > 1; }) > 1) {
-    throw FileError(
-        fmt::format("{} is a hyperstack of {} channels, {} slices and {} times; save one stack of it",
-                    file.name().string(), extent("channels"), extent("slices"), extent("frames")));
-  }
-  const Index promised = extent("images");
+  const auto promised = imagej.number<Index>("images", 1);
   if (promised <= std::ssize(pages)) return std::ssize(pages);
   const Page& first = pages.front();
   if (pages.size() > 1 || first.offsets.size() != 1 ||
@@ -256,9 +261,20 @@ class TiffReader final : public FrameReader {
   bool big_endian_;
 };
 
+SharedReader choose_colour(const Path& path, std::vector<SharedReader> pages, AxisChoice& choice) {
+  Header header{pages.front()->info(), "TIFF"};
+  for (Index i = 0; i < std::ssize(pages); ++i) require_alike(path, i, pages[i]->info(), header.info);
+  std::vector<Index> frames = choice.frames({{"z", std::ssize(pages)}, {"c", header.info.shape.z}});
+  header.info.shape.z *= std::ssize(pages);
+  return take_frames(concatenate(std::move(pages), header), std::move(frames), header);
+}
+
 }  // namespace
 
-Contents open_tiff(const Path& path, const std::string& /*dataset*/) {
+Contents open_tiff(const Path& path, const std::string& dataset) {
+  AxisChoice choice(path, dataset);
+  if (auto pages = dataset.empty() ? std::vector<SharedReader>() : open_tiff_channels(path); !pages.empty())
+    return {choose_colour(path, std::move(pages), choice)};
   const File file(path);
   const Tiff tiff(file, read_mode, file.size());
   tiff.check(true);
@@ -272,12 +288,19 @@ Contents open_tiff(const Path& path, const std::string& /*dataset*/) {
   if (field<std::uint16_t>(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK) == PHOTOMETRIC_MINISWHITE) {
     header.notes.emplace_back("the TIFF shows 0 as white; its values are read as stored");
   }
+  const std::string description = field<const char*>(tiff, TIFFTAG_IMAGEDESCRIPTION, "");
   std::vector<Page> pages = read_pages(tiff, file, imagej.present());
+  if (const auto chosen = ome_pages(path, description, std::ssize(pages), choice, header))
+    pages = taken_at(pages, *chosen);
+  for (Index i = 0; i < std::ssize(pages); ++i)
+    require_alike(path, i, {pages[i].shape, pages[i].type}, {pages[0].shape, pages[0].type});
   header.info.shape = {count_frames(file, pages, imagej), pages[0].shape.y, pages[0].shape.x};
   header.info.type = pages[0].type;
   require_possible(path, header.info.shape, header.info.type);
-  return {std::make_shared<TiffReader>(std::move(header), path, std::move(pages),
-                                       TIFFIsByteSwapped(tiff.get()) != 0)};
+  std::vector<Index> frames = choice.frames(axes_of(path, imagej, header.info.shape.z));
+  const SharedReader all =
+      std::make_shared<TiffReader>(header, path, std::move(pages), TIFFIsByteSwapped(tiff.get()) != 0);
+  return {std::ssize(frames) == header.info.shape.z ? all : take_frames(all, std::move(frames), header)};
 }
 
 }  // namespace tomolith::io

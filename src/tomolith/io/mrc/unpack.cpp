@@ -86,12 +86,9 @@ std::shared_ptr<const File> unpack_with(const File& file) {
   const Layout layout(file.name(), piece);
   const Index bytes = layout.first_byte() + layout.body_bytes();
   std::error_code failure;
-  const Path folder = std::filesystem::temp_directory_path(failure);
-  const Temporary place(
-      folder, fmt::format("an unpacked copy of {} to TMPDIR", file.name().filename().string()), bytes);
-  // Without a name, it goes when it is closed, even in a run that is killed.
-  std::shared_ptr<const File> copy(new File(File::create(place.path(), file.name())));
-  std::filesystem::remove(place.path(), failure);
+  std::shared_ptr<const File> copy =
+      nameless_file(std::filesystem::temp_directory_path(failure), file.name(),
+                    fmt::format("an unpacked copy of {} to TMPDIR", file.name().filename().string()), bytes);
   for (Index done = 0; !piece.empty(); piece = content.next(std::min(piece_bytes, bytes - done))) {
     copy->write(done, std::ssize(piece), piece.data());
     done += std::ssize(piece);
