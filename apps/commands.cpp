@@ -85,9 +85,11 @@ Result run_preview(const Arguments& arguments, Console& console, const ScanOptio
 }
 
 Result run_convert(const Arguments& arguments, Console& console, const ScanOptions& input,
-                   const SelectionOptions& selection, const ResourceOptions& resources) {
-  return written(convert(open_scan(arguments.input, input), selection, resources, arguments.output, console),
-                 arguments, console);
+                   const SelectionOptions& selection, const EncodingOptions& encoding,
+                   const ResourceOptions& resources) {
+  const OutputOptions output{arguments.output.path, arguments.output.overwrite, encoding};
+  return written(convert(open_scan(arguments.input, input), selection, resources, output, console), arguments,
+                 console);
 }
 
 Command on_ranks(Command command) {
@@ -111,6 +113,8 @@ Result written(const Report& report, const Arguments& arguments, const Console& 
                  {"shape", {report.shape.z, report.shape.y, report.shape.x}},
                  {"device", report.device}}};
   for (const Timing& timing : report.timings) result.json["timings"][timing.name] = timing.seconds;
+  if (report.scaling)
+    result.json.update({{"range", report.scaling->range}, {"clipped", report.scaling->clipped}});
   result.summary = fmt::format("Wrote {}, {}, {}", arguments.output.path.string(), to_string(report.shape),
                                where_and_when(report, console));
   return result;
@@ -151,7 +155,7 @@ std::vector<Command> commands() {
       bind<DatasetOption, ProjectOptions>({"project", "Project a volume into a scan",
                                            "project volume.tif -o scan.h5 --views 180", any_scan, any_stack},
                                           run_project),
-      bind<ScanOptions, SelectionOptions, ResourceOptions>(
+      bind<ScanOptions, SelectionOptions, EncodingOptions, ResourceOptions>(
           {"convert", "Copy a stack into another format",
            "convert images/ --flats flat.tif --arc 180 -o scan.h5", any_scan, any_stack},
           run_convert),

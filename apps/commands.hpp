@@ -44,8 +44,9 @@ struct Command {
 };
 
 inline constexpr const char* any_scan =
-    "An HDF5, TIFF or .npy file, a folder of images, or a pattern in quotes";
-inline constexpr const char* any_stack = "A .tif, .h5 or .npy file, or a folder for one TIFF per frame";
+    "An HDF5, NeXus, TIFF, MRC, Zarr or raw file, a folder of images, or a pattern in quotes";
+inline constexpr const char* any_stack =
+    "A .tif, .h5, .mrc, .zarr, .mhd or .npy, or a folder for one TIFF per frame";
 
 struct DatasetOption {
   std::string dataset;

@@ -70,6 +70,16 @@ void describe_scanner(const Metadata& known, const Add& add) {
   }
   if (known.white_level)
     add("white level", "white_level", *known.white_level, fmt::format("{:.6g}", *known.white_level));
+  if (known.energy) add("energy", "energy_kev", *known.energy, fmt::format("{:.6g} keV", *known.energy));
+  if (const auto& distance = known.propagation_distance)
+    add("propagation distance", "propagation_distance_mm", *distance, format_length(*distance),
+        "propagation");
+  if (std::vector<Index> places = known.flat_places; !places.empty()) {
+    places.erase(std::unique(places.begin(), places.end()), places.end());
+    add("flat places", "flat_places", known.flat_places,
+        places.size() > 6 ? fmt::format("at {} places among the views", places.size())
+                          : fmt::format("after {} views", fmt::join(places, ", ")));
+  }
   if (!known.fields_used.empty())
     add("fields used", "fields_used", known.fields_used,
         fmt::format("{}", fmt::join(known.fields_used, ", ")));
@@ -167,6 +177,10 @@ Result describe_scan(const Scan& scan, const InfoOptions& options, bool overwrit
   }
   Result result;
   is_volume(scan.metadata) ? describe_volume(scan, result) : describe_projections(scan, result);
+  if (const auto& range = scan.metadata.sample_range) {
+    result.json["range"] = *range;
+    result.text += line("range", fmt::format("{:.6g} to {:.6g}", (*range)[0], (*range)[1]));
+  }
   for (const std::string note : result.json["notes"]) result.text += line("note", note);
   for (const auto& [name, value] : scan.metadata.settings) {
     result.json["settings"][name] = value;

@@ -76,9 +76,9 @@ Result run_batch(const Arguments& arguments, Console& console, const BatchOption
 }
 
 Result run_recon(const Arguments& arguments, Console& console, const ScanOptions& input, ReconOptions options,
-                 const PageOptions& page, const SharingOptions& sharing, const CommandOptions& command,
-                 const RemoteOptions& remote) {
-  const OutputOptions& output = arguments.output;
+                 const EncodingOptions& encoding, const PageOptions& page, const SharingOptions& sharing,
+                 const CommandOptions& command, const RemoteOptions& remote) {
+  const OutputOptions output{arguments.output.path, arguments.output.overwrite, encoding};
   if (!remote.connection.empty() && arguments.ranks->size() > 1)
     throw InputError("--remote sends the job to one daemon; start it without mpirun");
   options.resources.join(*arguments.ranks);
@@ -91,7 +91,7 @@ Result run_recon(const Arguments& arguments, Console& console, const ScanOptions
     throw InputError("--share-center and --share-range apply only to a batch of scans");
   if (command.prints) {
     if (!page.report.empty()) throw InputError("a pipeline writes no --report");
-    const std::string graph = recon_pipeline(arguments.input, input, options, output.path).json();
+    const std::string graph = recon_pipeline(arguments.input, input, options, output).json();
     return {Json::parse(graph), graph};
   }
   const Scan scan = open_scan(arguments.input, input);
@@ -106,14 +106,14 @@ Result run_recon(const Arguments& arguments, Console& console, const ScanOptions
 }  // namespace
 
 Command recon_command() {
-  return bind<ScanOptions, ReconOptions, PageOptions, SharingOptions, CommandOptions, RemoteOptions>(
-      {.name = "recon",
-       .purpose = "Reconstruct a scan as a volume",
-       .example = "recon scan.h5 -o volume.tif",
-       .input = any_scan,
-       .output = any_stack,
-       .words = "further scans, with {name} in the output"},
-      run_recon);
+  return bind<ScanOptions, ReconOptions, EncodingOptions, PageOptions, SharingOptions, CommandOptions,
+              RemoteOptions>({.name = "recon",
+                              .purpose = "Reconstruct a scan as a volume",
+                              .example = "recon scan.h5 -o volume.tif",
+                              .input = any_scan,
+                              .output = any_stack,
+                              .words = "further scans, with {name} in the output"},
+                             run_recon);
 }
 
 }  // namespace tomolith::app

@@ -10,7 +10,7 @@ from tomolith import _core
 
 HEADER = "# Written by scripts/write_stubs.py.\n"
 # The commands that read a scan also take the keywords that open it, and solvers those that place their work.
-BASES = dict.fromkeys(["recon", "selection", "preview", "align"], "Scan")
+BASES = dict.fromkeys(["recon", "selection", "convert", "preview", "align"], "Scan")
 BASES |= dict.fromkeys(["sart", "cgls", "mlem", "asd-pocs", "tval3", "tv"], "Memory")
 BASES |= {"page": "Recon", "batch": "Recon"}
 # These also take objects, which the library's options cannot name.

@@ -107,6 +107,10 @@ nb::dict report_dict(const Report& report) {
   all["shape"] = to_triple(report.shape);
   all["device"] = report.device;
   all["timings"] = timings;
+  if (report.scaling) {
+    all["range"] = report.scaling->range;
+    all["clipped"] = report.scaling->clipped;
+  }
   return all;
 }
 

@@ -55,6 +55,10 @@ nb::dict metadata_dict(const Metadata& metadata) {
   all["axis_angle"] = metadata.axis_angle;
   all["acquisition_order"] = metadata.acquisition_order;
   all["prior_doses"] = metadata.prior_doses;
+  all["flat_places"] = metadata.flat_places;
+  all["energy"] = metadata.energy;
+  all["propagation_distance"] = metadata.propagation_distance;
+  all["range"] = metadata.sample_range;
   each_setup_field([&](const char* name, char,
                        std::optional<double> value) { all[io::setup_key(name, ' ').c_str()] = value; },
                    metadata.setup);
@@ -163,11 +167,13 @@ void bind_recon(nb::module_& module) {
     });
     return std::pair(center.column, center.confidence);
   });
+  using ConvertOptions = Both<CenterOptions, EncodingOptions>;
+  publish<ConvertOptions>(module, "convert");
   module.def("convert", [](const Scan& scan, const Keywords& keywords, const Path& path, bool overwrite,
                            nb::handle target) {
-    const auto options = configured<CenterOptions>(keywords);
+    const auto options = configured<ConvertOptions>(keywords);
     return report_dict(watched(target, [&](Monitor& monitor) {
-      return convert(scan, options, options, {path, overwrite}, monitor);
+      return convert(scan, options, options, {path, overwrite, options}, monitor);
     }));
   });
 }

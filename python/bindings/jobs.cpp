@@ -8,13 +8,15 @@
 namespace tomolith::python {
 namespace {
 
-using BatchOnly = Both<PageOptions, SharingOptions>;
+using FileOnly = Both<EncodingOptions, PageOptions>;
+using BatchOnly = Both<FileOnly, SharingOptions>;
 
 void reconstruct_file(const Scan& scan, const ReconOptions& options, const Keywords& keywords,
                       const Path& path, bool overwrite, const Path& connection, nb::handle target) {
-  const OutputOptions output{path, overwrite};
+  const auto own = configured<FileOnly>(keywords);
+  const OutputOptions output{path, overwrite, own};
   watched(target, [&](Monitor& watcher) {
-    with_page(configured<PageOptions>(keywords), scan, options, output, watcher, [&](Monitor& monitor) {
+    with_page(own, scan, options, output, watcher, [&](Monitor& monitor) {
       return connection.empty() ? reconstruct(scan, options, output, monitor)
                                 : reconstruct_remotely(scan, options, connection, output, monitor);
     });
@@ -25,7 +27,7 @@ nb::list run_batch(const std::vector<Path>& scans, const ScanOptions& input, con
                    const Keywords& keywords, const Path& path, bool overwrite, nb::handle target) {
   const auto own = configured<BatchOnly>(keywords);
   const std::vector<BatchItem> items = watched(target, [&](Monitor& monitor) {
-    return reconstruct_batch(scans, {input, recon, own, own, {path, overwrite}}, monitor,
+    return reconstruct_batch(scans, {input, recon, own, own, {path, overwrite, own}}, monitor,
                              [&](const BatchItem& item) {
                                for (const std::string& note : item.remarks.notes)
                                  monitor.note(item.scan.string() + ": " + note);
@@ -42,7 +44,7 @@ nb::list run_batch(const std::vector<Path>& scans, const ScanOptions& input, con
 }  // namespace
 
 void bind_jobs(nb::module_& module) {
-  publish<PageOptions>(module, "page");
+  publish<FileOnly>(module, "page");
   publish<BatchOnly>(module, "batch");
   module.def("reconstruct", reconstruct_file);
   module.def("reconstruct_batch", run_batch);

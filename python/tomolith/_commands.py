@@ -58,17 +58,17 @@ def preview(
         return _core.preview(core, as_text("preview", rest), output, overwrite, watcher)
 
 
-@takes("scan", "selection")
+@takes("scan", "convert")
 def convert(
     source: Scan | PathLike | Array,
     output: PathLike,
     *,
     overwrite: bool = False,
     progress: bool = True,
-    **options: Unpack[_keywords.Selection],
+    **options: Unpack[_keywords.Convert],
 ) -> Report:
     """Copies a stack or a part of it into another format, with its flats and darks where that holds them."""
     rest: dict[str, Any] = dict(options)
     core = as_scan(source, rest)
     with Watcher("convert", progress) as watcher:
-        return _core.convert(core, as_text("selection", rest), output, overwrite, watcher)
+        return _core.convert(core, as_text("convert", rest), output, overwrite, watcher)

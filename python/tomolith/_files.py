@@ -31,7 +31,7 @@ class Stack:
 
     @property
     def metadata(self) -> dict[str, Any]:
-        """voxel_size, pixel_size, angles, center, values and settings. What the file does not say is None."""
+        """voxel_size, pixel_size, angles, center, values, range, settings and more. What the file does not say is None."""
         return self._core.metadata
 
     def __len__(self) -> int:
@@ -77,7 +77,10 @@ def as_stack(frames: Array) -> _core.Stack:
 
 
 def open_stack(path: PathLike, dataset: str = "") -> Stack:
-    """Opens an HDF5, TIFF, .npy or PNG file, a folder of images or a pattern. `dataset` is a path within HDF5."""
+    """Opens a file of any format, a folder of images or a pattern.
+
+    `dataset` is a path within HDF5 or Zarr, or a part of a hyperstack, such as "c=1,t=0".
+    """
     return Stack(_core.Stack.open(path, dataset))
 
 
@@ -95,12 +98,15 @@ def write(
     center: float | None = None,
     pixel_size: float | str | None = None,
     values: str | None = None,
+    dtype: DTypeLike | None = None,
+    range: tuple[float, float] | None = None,
     overwrite: bool = False,
     progress: bool = True,
 ) -> None:
     """Writes a volume with its `voxel_size`, or projections with the rest, in the format of the extension.
 
-    A name without one gets a folder of TIFFs. The output appears only when it is whole.
+    A name without one gets a folder of TIFFs. The output appears only when it is whole. With an 8- or 16-bit
+    `dtype`, its lowest and highest integer stand for `range`, by default the least and the greatest value.
     """
     sides = None if voxel_size is None else np.broadcast_to(voxel_size, 3).astype(float).tolist()
     if sides is not None and not all(0 < side < np.inf for side in sides):
@@ -108,5 +114,6 @@ def write(
     keywords = as_text("scan", {"pixel_size": pixel_size, "values": values})
     settings = _core.ScanOptions(None, None, keywords, [] if angles is None else angle_list(angles))
     scan = _core.Scan.make(as_stack(frames), settings)
+    encoding = as_text("convert", {"dtype": None if dtype is None else np.dtype(dtype).name, "range": range})
     with Watcher("write", progress) as watcher:
-        _core.convert(scan.with_metadata(center, sides), {}, path, overwrite, watcher)
+        _core.convert(scan.with_metadata(center, sides), encoding, path, overwrite, watcher)

@@ -15,6 +15,10 @@ class Scan(TypedDict, total=False):
     flats: Any
     darks: Any
     values: str | None
+    raw_shape: Iterable[int] | str | None
+    raw_type: str | None
+    raw_offset: int | None
+    raw_big_endian: bool | None
     angles: Any
     mdoc: PathLike | None
     arc: float | None
@@ -284,6 +288,18 @@ class Selection(Scan, total=False):
     threads: int | None
     memory: int | str | None
 
+class Convert(Scan, total=False):
+    views: Span | None
+    exclude_views: Iterable[Span] | str | None
+    rows: Span | None
+    columns: Span | None
+    bin: int | None
+    device: str | None
+    threads: int | None
+    memory: int | str | None
+    dtype: str | None
+    range: tuple[float, float] | str | None
+
 class Preview(Scan, total=False):
     slices: int | None
     sweep: str | None
@@ -433,9 +449,13 @@ class Run(TypedDict, total=False):
     scratch: PathLike | None
 
 class Page(Recon, total=False):
+    dtype: str | None
+    range: tuple[float, float] | str | None
     report: PathLike | None
 
 class Batch(Recon, total=False):
+    dtype: str | None
+    range: tuple[float, float] | str | None
     report: PathLike | None
     share_center: bool | None
     share_range: bool | None

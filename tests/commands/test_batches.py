@@ -170,3 +170,11 @@ def test_preview_draws_three_orthogonal_slices_of_a_scan_as_of_its_volume():
             shown = picture[top::5, k * cell :: 5][: plane.shape[0], : plane.shape[1]]
             assert np.abs(shown - 255 * np.clip(plane / 0.03, 0, 1)).max() <= 1
             assert shown.std() > 10
+
+
+def test_a_shared_range_is_that_of_the_first_scan(scans):
+    items, _ = batch(scans[:2], output="{name}.zarr", dtype="uint8", share_range=True)
+    assert items[1]["range"] == items[0]["range"] == run("info", "b.zarr")["range"]
+    items, statuses = batch(scans, output="{name}.zarr", dtype="uint8", share_range=True)
+    assert statuses == ["kept", "kept", "made"]
+    assert items[2]["range"] == run("info", "a.zarr")["range"]

@@ -208,3 +208,14 @@ def test_ranks_share_the_slices_of_a_cone_and_the_roll_that_the_first_finds():
     options = scanner.flags("center", "detector_roll") | {"values": "attenuation", "rows": "5:20"}
     on_ranks(2, "recon", "scan.h5", output="shared.npy", **options)
     assert error(np.load("shared.npy"), recon("scan.h5", device="cpu", **options)) < 1e-4
+
+
+@pytest.mark.parametrize("output", ["shared.zarr", "shared"])
+def test_integer_output_has_one_range_on_all_ranks(output):
+    scan = small_scan()
+    volume = recon(scan, device="cpu")
+    result = on_ranks(3, "recon", scan, output=output, dtype="uint16")
+    assert result["range"] == pytest.approx([volume.min(), volume.max()], rel=1e-4)
+    assert run("info", output)["range"] == result["range"]
+    run("convert", output, output="values.npy", dtype="float32")
+    assert error(np.load("values.npy"), volume) < 1e-4

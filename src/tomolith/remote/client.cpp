@@ -8,6 +8,7 @@
 #include "tomolith/core/error.hpp"
 #include "tomolith/tasks/alignment_file.hpp"
 #include "tomolith/tasks/catalogue/files.hpp"
+#include "tomolith/tasks/output_stack.hpp"
 #include "tomolith/tasks/run.hpp"
 #include "tomolith/tasks/settings.hpp"
 
@@ -154,14 +155,15 @@ ReconReport reconstruct_remotely(const Scan& scan, const ReconOptions& options,
                                  const std::filesystem::path& connection, const OutputOptions& output,
                                  Monitor& monitor) {
   require_writable(output);
+  std::shared_ptr<OutputStack> volume;
   const auto open = [&](const Items& items) {
-    WriterOptions settings = items.numbering;
-    settings.overwrite = output.overwrite;
     StackInfo info{items.batch(items.count), DataType::float32, items.metadata};
     ReconRequest(scan.path, scan.options, options, output.encoding).record(info);
-    return create_stack(output.path, info, settings);
+    return volume = std::make_shared<OutputStack>(output, info, items.numbering, ResourceOptions(), monitor);
   };
-  return reconstruct_remotely(scan, options, connection, open, monitor);
+  ReconReport report = reconstruct_remotely(scan, options, connection, open, monitor);
+  if (volume) report.scaling = volume->scaling();
+  return report;
 }
 
 }  // namespace tomolith

@@ -5,6 +5,7 @@
 #include "tomolith/compute/host_memory.hpp"
 #include "tomolith/correct/flat_field.hpp"
 #include "tomolith/io/scan_setup.hpp"
+#include "tomolith/tasks/output_stack.hpp"
 #include "tomolith/tasks/scan_geometry.hpp"
 
 namespace tomolith {
@@ -100,7 +101,7 @@ Report convert(const Scan& scan, const SelectionOptions& options, const Resource
   Metadata metadata = scan.metadata;
   if (stack != scan.projections) each_view_list([](auto& list) { list.clear(); }, metadata);
   info.metadata = selected_metadata(std::move(metadata), stack->info().shape, options, selection);
-  WriterOptions extras{.overwrite = output.overwrite};
+  WriterOptions extras;
   if (holds_flats(output.path)) {
     extras.flats = selected_frames(scan.flats, selection);
     extras.darks = selected_frames(scan.darks, selection);
@@ -109,9 +110,10 @@ Report convert(const Scan& scan, const SelectionOptions& options, const Resource
         "only HDF5 holds flats and darks, so they are not copied; --dataset converts each by itself");
     info.metadata.values.reset();  // Or the copy would later be taken for a scan that never had flats.
   }
-  const std::unique_ptr<Writer> writer = create_stack(output.path, info, extras);
-  Report report{info.shape, "cpu", copy_stack(stack, selection, resources, *writer, monitor)};
-  writer->commit();
+  OutputStack writer(output, info, extras, resources, monitor);
+  Report report{info.shape, "cpu", copy_stack(stack, selection, resources, writer, monitor)};
+  writer.commit();
+  report.scaling = writer.scaling();
   return report;
 }
 

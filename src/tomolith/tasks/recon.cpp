@@ -1,6 +1,8 @@
 #include "tomolith/tasks/recon.hpp"
 
 #include "tomolith/core/stopwatch.hpp"
+#include "tomolith/io/format.hpp"
+#include "tomolith/tasks/output_stack.hpp"
 #include "tomolith/tasks/recon_parts.hpp"
 #include "tomolith/tasks/settings.hpp"
 #include "tomolith/tasks/shared_output.hpp"
@@ -47,7 +49,8 @@ ReconReport run_recon(const ReconPlan& plan, std::span<const Device> devices, Wr
 }
 
 void require_writable(const OutputOptions& output) {
-  if (!std::filesystem::is_directory(output.path))
+  require_consistent(output.encoding);
+  if (!io::names_folder(output.path) || !std::filesystem::is_directory(output.path))
     create_stack(output.path, {{1, 1, 1}}, {.overwrite = output.overwrite});
 }
 
@@ -60,32 +63,32 @@ PlannedRecon::PlannedRecon(const Scan& scan, const ReconOptions& options, Monito
 ReconReport PlannedRecon::run(const std::shared_future<std::vector<Device>>& devices,
                               const OutputOptions& output, Monitor& monitor) const {
   Ranks& ranks = *given.resources.ranks;
-  WriterOptions settings = plan->numbering();
-  settings.overwrite = output.overwrite;
   const Range own = plan->layout.is_plain() ? slices_of_rank(*plan)
                                             : Range{0, ranks.is_first() ? plan->layout.shape().z : 0};
   StackInfo info = plan->output();
   const Scan& scan = plan->sinograms.scan();
   ReconRequest(scan.path, scan.options, given, output.encoding).record(info);
-  const std::unique_ptr<Writer> writer = create_shared_stack(ranks, own, output.path, info, settings);
+  OutputStack writer(output, info, plan->numbering(), given.resources, monitor, own);
   if (ranks.is_first()) given.files.check_plot(output.overwrite);
   const Stopwatch clock;
   devices.wait();
   const double waited = clock.seconds();
 
-  const ReconPart part = make_part(*plan, devices.get(), *writer, monitor);
+  const ReconPart part = make_part(*plan, devices.get(), writer, monitor);
   monitor.check();
-  writer->commit();
+  writer.commit();
   ReconReport report = report_of(*plan, devices.get(), part, monitor);
   if (report.solver && ranks.is_first()) given.files.write_plot(*report.solver, output.overwrite);
   report.timings.insert(report.timings.begin(),
                         {{given.align ? "align" : "center", seconds}, {"device", waited}});
   report.plan = plan;
+  report.scaling = writer.scaling();
   return report;
 }
 
 ReconReport reconstruct(const Scan& scan, const ReconOptions& options, const OutputOptions& output,
                         Monitor& monitor) {
+  require_consistent(output.encoding);
   const std::shared_future<std::vector<Device>> devices = options.resources.open_all();
   // Aligning takes long, so what would refuse the output comes first.
   if (options.align && options.resources.ranks->is_first()) require_writable(output);

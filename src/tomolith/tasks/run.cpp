@@ -65,15 +65,17 @@ Description::Properties changed_properties(ReconOptions options) {
 }
 
 Description recon_pipeline(const std::filesystem::path& scan, ScanOptions input, ReconOptions options,
-                           const std::filesystem::path& output) {
+                           const OutputOptions& output) {
   Description::Properties properties{{"path", scan.string()}};
   add_changed(std::move(input), properties);
   add_changed(std::move(options), properties);
   // A task's file name may hold a counter.
   std::string name;
-  for (const char letter : output.string()) name.append(letter == '%' ? 2 : 1, letter);
+  for (const char letter : output.path.string()) name.append(letter == '%' ? 2 : 1, letter);
   Description description;
-  description.add("write", {{"filename", name}}, {description.add("recon", std::move(properties))});
+  Description::Properties writing{{"filename", name}};
+  add_changed(output.encoding, writing);
+  description.add("write", std::move(writing), {description.add("recon", std::move(properties))});
   return description;
 }
 

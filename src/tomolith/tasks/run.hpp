@@ -27,7 +27,7 @@ Description::Properties changed_properties(ReconOptions options);
 
 /// The pipeline that does what `reconstruct` does with these.
 Description recon_pipeline(const std::filesystem::path& scan, ScanOptions input, ReconOptions options,
-                           const std::filesystem::path& output);
+                           const OutputOptions& output);
 
 // Tasks that join a pipeline to its caller.
 

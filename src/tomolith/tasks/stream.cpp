@@ -5,7 +5,8 @@
 namespace tomolith {
 
 DataType raw_type(const Reader& reader) {
-  return reader.info().type == DataType::uint16 ? DataType::uint16 : DataType::float32;
+  const StackInfo& info = reader.info();
+  return info.type == DataType::uint16 && !info.metadata.sample_range ? DataType::uint16 : DataType::float32;
 }
 
 Task read_task(std::shared_ptr<const Reader> reader, DataType type, Index count,

@@ -7,6 +7,7 @@
 #include "tomolith/compute/elementwise.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/numbered_files.hpp"
+#include "tomolith/tasks/output_stack.hpp"
 
 namespace tomolith::catalogue {
 namespace {
@@ -64,18 +65,24 @@ void Write::declare(Options& options) {
               "A stack, a folder, or a name with a counter such as out-%04i.tif");
   options.add("counter-start", first, count_codec(0), "The first file's number");
   options.add("counter-step", step, count_codec(), "From one file's number to the next");
+  encoding.declare(options);
 }
 
-std::shared_ptr<Writer> Write::create(Files& files, const Items& items) const {
+std::shared_ptr<Writer> Write::create(Files& files, const Items& items,
+                                      const ResourceOptions& resources) const {
   if (filename.empty()) throw InputError("it needs a filename");
   const io::CountedName name(filename);
   files.note_output(name.at(first));
   const StackInfo info{files.written = items.batch(items.count), DataType::float32, items.metadata};
-  WriterOptions settings =
-      first == 0 && step == 1 ? items.numbering : WriterOptions{.first_number = first, .number_step = step};
-  settings.overwrite = files.overwrite;
-  return name.counts() ? io::create_numbered(name, info, {files.overwrite, first, step})
-                       : create_stack(name.at(0), info, settings);
+  if (name.counts()) {
+    if (encoding.type || encoding.range)
+      throw InputError("dtype and range need a stack or a folder, not a name with a counter");
+    return io::create_numbered(name, info, {files.overwrite, first, step});
+  }
+  return std::make_shared<OutputStack>(
+      OutputOptions{name.at(0), files.overwrite, encoding}, info,
+      first == 0 && step == 1 ? items.numbering : WriterOptions{.first_number = first, .number_step = step},
+      resources, files.monitor);
 }
 
 Stage reading(const Chosen& chosen) {
@@ -103,9 +110,10 @@ void add_file_tasks(Catalogue& all, const Setting& setting) {
                       [setting](const Read& read, Inputs) { return reading(read.open(*setting)); }));
   all.push_back(task_type<Dummy>({{"dummy-data"}, "Constant items", 0},
                                  [](const Dummy& dummy, Inputs) { return dummy.prepare(); }));
-  all.push_back(task_type<Write>(
-      {{"write"}, "All frames, as float32", 1, false},
-      [setting](const Write& write, Inputs in) { return writing(write.create(*setting, in[0]), in[0]); }));
+  all.push_back(task_type<Write>({{"write"}, "All frames, by default as float32", 1, false},
+                                 [setting](const Write& write, Inputs in) {
+                                   return writing(write.create(*setting, in[0], setting->resources), in[0]);
+                                 }));
   all.push_back(task_type({{"null"}, "Discards its input", 1, false}, [](NoProperties, Inputs) {
     return Stage{.task = [](Ports& ports, Index) {
       while (ports.pull() != nullptr) {

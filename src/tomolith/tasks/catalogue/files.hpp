@@ -34,9 +34,11 @@ struct Write {
   std::string filename;
   Index first = 0;
   Index step = 1;
+  EncodingOptions encoding;
 
   void declare(Options& options);
-  std::shared_ptr<Writer> create(Files& files, const Items& items) const;
+  std::shared_ptr<Writer> create(Files& files, const Items& items,
+                                 const ResourceOptions& resources = ResourceOptions()) const;
 };
 
 Stage reading(const Chosen& chosen);
