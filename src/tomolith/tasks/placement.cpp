@@ -138,4 +138,9 @@ std::shared_ptr<Store> make_scratch(const Device& device, const ResourceOptions&
   return std::make_shared<FileStore>(scratch_folder(resources, bytes), bytes);
 }
 
+Projector projector_for(Method method, const Device& device, const Geometry& geometry, Precision precision) {
+  const bool sweeps = method == Method::sirt || method == Method::sart || method == Method::asd_pocs;
+  return {device, geometry, precision, sweeps ? RayShares(geometry) : RayShares()};
+}
+
 }  // namespace tomolith

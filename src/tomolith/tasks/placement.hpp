@@ -18,4 +18,7 @@ Placement choose_placement(const Device& device, const ResourceOptions& resource
 /// Room for an intermediate stack, chosen in the same way.
 std::shared_ptr<Store> make_scratch(const Device& device, const ResourceOptions& resources, Index bytes);
 
+/// With the shares of rays that suit `method`.
+Projector projector_for(Method method, const Device& device, const Geometry& geometry, Precision precision);
+
 }  // namespace tomolith

@@ -12,6 +12,7 @@
 #include "tomolith/tasks/recon_views.hpp"
 #include "tomolith/tasks/scan_geometry.hpp"
 #include "tomolith/tasks/stream.hpp"
+#include "tomolith/tomo/ray_shares.hpp"
 
 namespace tomolith {
 namespace {
@@ -302,7 +303,12 @@ ReconPlan::ReconPlan(const Sinograms& raw, const ReconOptions& its_options, Moni
       frame(frame_of(sinograms, options)),
       layout(layout_of(*this)),
       selection(selection_of(*this)),
-      geometry(planned_geometry(*this)) {}
+      geometry(planned_geometry(*this)) {
+  if (const double overlap = RayShares(geometry).overlap(); overlap != 0) {
+    monitor.note(fmt::format("a half acquisition, whose two sides share {:.0f} columns",
+                             2 * std::abs(overlap) * selection.column_bin));
+  }
+}
 
 StackInfo ReconPlan::output() const {
   const Scan& scan = sinograms.scan();

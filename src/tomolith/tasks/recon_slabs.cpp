@@ -95,8 +95,8 @@ Domain::Domain(const Geometry& wanted, const ReconPlan& plan) : geometry(wanted)
   }
   if (const std::optional<double> padding = plan.options.fbp.padding) {
     // What lies outside the field then has voxels of its own, and is not heaped on the rim.
-    const Vec3 more{*padding * (high.x - low.x),
-                    plan.options.slab.thickness ? 0 : *padding * (high.y - low.y), 0};
+    const double margin = *padding * wanted.projection_shape().x * wanted.views().front().pitch();
+    const Vec3 more{margin, plan.options.slab.thickness ? 0 : margin, 0};
     low = low - more, high = high + more;
   }
   const auto span = [](double from, double to, double origin, double side, Index count) {

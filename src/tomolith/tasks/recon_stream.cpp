@@ -27,7 +27,8 @@ class SlabMethod {
     prepare_data(plan_, sinograms, monitor);
     Summary summary =
         run_solver<float>(options_.method, options_.solver,
-                          Projector(device, domain.geometry, options_.fbp.precision), sinograms, x, monitor);
+                          projector_for(options_.method, device, domain.geometry, options_.fbp.precision),
+                          sinograms, x, monitor);
     domain.cut(x.block(), volume, plan_);
     return summary;
   }

@@ -91,7 +91,9 @@ ReconPart solve_as_rank(const ReconPlan& plan, const Device& device, Writer& wri
   const Placement placement = choose_placement(device, options.resources, domain.geometry, counts, monitor);
   const Interruptible scope(monitor);
   std::optional<SplitProjector> a;
-  a.emplace(std::make_shared<Projector>(device, domain.geometry, options.fbp.precision), placement);
+  a.emplace(std::make_shared<Projector>(
+                projector_for(options.method, device, domain.geometry, options.fbp.precision)),
+            placement);
   const Vector<float> x = a->new_volume();
   Extras<float> extras = options.files.load(x, false);
 

@@ -50,10 +50,11 @@ struct Projector::Parts {
   std::map<Index, std::shared_ptr<Projector>> slabs;
 };
 
-Projector::Projector(const Device& device, Geometry geometry, Precision precision)
+Projector::Projector(const Device& device, Geometry geometry, Precision precision, RayShares shares)
     : Operator(device, geometry.volume().shape, geometry.projection_shape()),
       geometry_(std::move(geometry)),
       precision_(precision),
+      shares_(shares),
       parts_(std::make_unique<Parts>()) {
   if (!geometry_.is_level_parallel()) {
     parts_->plan_sweeps(*this);
@@ -103,7 +104,7 @@ void Projector::multiply_adjoint(const Vector<const float>& y, const Vector<floa
 }
 
 std::shared_ptr<Projector> Projector::relative(Geometry geometry) const {
-  auto projector = std::make_shared<Projector>(device(), std::move(geometry), precision_);
+  auto projector = std::make_shared<Projector>(device(), std::move(geometry), precision_, shares_);
   if (!parts_->back && projector->parts_->back) {
     // A few views may be level where the whole scan is not. They keep the whole's weights.
     projector->parts_ = std::make_unique<Parts>();
@@ -120,9 +121,9 @@ const Projector& Projector::slab(Index slices) const {
   return *part;
 }
 
-Vector<float> Projector::row_sums() const { return slab(1).Operator::row_sums(); }
+Vector<float> Projector::row_sums() const { return shares_.row_sums(slab(1)); }
 
-Vector<float> Projector::column_sums() const { return slab(1).Operator::column_sums(); }
+Vector<float> Projector::column_sums() const { return shares_.column_sums(slab(1)); }
 
 std::vector<Operator::Subset> Projector::deal(Index count) const {
   const std::vector<Index> by_angle = angle_order(geometry_.angles(), std::numbers::pi);

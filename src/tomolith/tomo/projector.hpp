@@ -5,6 +5,7 @@
 #include "tomolith/linalg/operator.hpp"
 #include "tomolith/tomo/geometry.hpp"
 #include "tomolith/tomo/precision.hpp"
+#include "tomolith/tomo/ray_shares.hpp"
 
 namespace tomolith {
 
@@ -12,12 +13,15 @@ namespace tomolith {
 /// that.
 class Projector final : public Operator {
  public:
-  Projector(const Device& device, Geometry geometry, Precision precision = Precision::fast);
+  /// `shares` go only into the row and column sums.
+  Projector(const Device& device, Geometry geometry, Precision precision = Precision::fast,
+            RayShares shares = {});
   Projector(Projector&&) noexcept;
   ~Projector() override;
 
   const Geometry& geometry() const { return geometry_; }
   Precision precision() const { return precision_; }
+  const RayShares& shares() const { return shares_; }
 
   Vector<float> row_sums() const override;
   Vector<float> column_sums() const override;
@@ -44,6 +48,7 @@ class Projector final : public Operator {
 
   Geometry geometry_;
   Precision precision_;
+  RayShares shares_;
   std::unique_ptr<Parts> parts_;
 };
 

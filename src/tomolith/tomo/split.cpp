@@ -234,11 +234,11 @@ void SplitProjector::multiply_adjoint(const Vector<const float>& y, const Vector
 }
 
 Vector<float> SplitProjector::row_sums() const {
-  return rows_are_own_ ? whole_->row_sums() : Operator::row_sums();
+  return rows_are_own_ ? whole_->row_sums() : whole_->shares().row_sums(*this);
 }
 
 Vector<float> SplitProjector::column_sums() const {
-  return rows_are_own_ ? whole_->column_sums() : Operator::column_sums();
+  return rows_are_own_ ? whole_->column_sums() : whole_->shares().column_sums(*this);
 }
 
 Hints<float> SplitProjector::hints(const Spill* spill) const {

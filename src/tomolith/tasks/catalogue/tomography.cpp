@@ -235,16 +235,16 @@ struct Solve : Fan {
   Stage prepare(Inputs in) const {
     if (!solver.checkpoint.empty()) throw InputError("only the recon task keeps a checkpoint");
     const Shape shape = real_shape(in, true);
-    const Stage stage =
-        slice_stage(geometry(shape.y, shape.x), true, vector_counts(method),
-                    [*this](const Device& device, const Geometry& rays) -> Work {
-                      return [options = solver, a = std::make_shared<Projector>(device, rays, precision)](
-                                 const View<const float>& b, const View<float>& x) {
-                        fill<float>(x, 0);
-                        PartMonitor quiet(Interruptible::monitor(), 0, 0);
-                        run_solver<float>(method, options, *a, b, x, quiet);
-                      };
-                    });
+    const Stage stage = slice_stage(geometry(shape.y, shape.x), true, vector_counts(method),
+                                    [*this](const Device& device, const Geometry& rays) -> Work {
+                                      return [options = solver, a = std::make_shared<Projector>(projector_for(
+                                                                    method, device, rays, precision))](
+                                                 const View<const float>& b, const View<float>& x) {
+                                        fill<float>(x, 0);
+                                        PartMonitor quiet(Interruptible::monitor(), 0, 0);
+                                        run_solver<float>(method, options, *a, b, x, quiet);
+                                      };
+                                    });
     return leaves_slices_apart(method) ? stage : one_by_one(stage);
   }
 };
