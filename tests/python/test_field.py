@@ -26,7 +26,7 @@ def scan_of(spheres, degrees, center=None):
 )
 def test_a_half_acquisition_needs_no_option_and_has_no_seam(method, views, center):
     scan = scan_of(scenes.inserts(100), np.arange(views), center)
-    options = {"sirt": {"iterations": 60}, "sart": {"iterations": 4}}.get(method, {})
+    options = {"iterations": 60} if method == "sirt" else {}
     volume = tl.reconstruct(scan, method=method, device="cpu", **options)
     truth = scenes.voxels(scenes.inserts(100), (1, 231, 231))
     assert scenes.error(volume, truth) < 0.08

@@ -304,9 +304,12 @@ TEST_P(Reconstruction, GriddingThinsAWideDetectorsSamplesUnnoticed) {
   const Geometry geometry = Geometry::parallel(angles, detector);
   for (const std::vector<float>& values : {noise(30 * 545, 1), integrals(inserts(400), angles, detector)}) {
     const Array<float> data = to_device(device, values, geometry.projection_shape());
-    EXPECT_LT(relative_error(to_host(fbp(data, geometry, {.gridding = true})),
-                             to_host(fbp(data, geometry, {.precision = Precision::exact, .gridding = true}))),
-              5e-4);
+    for (const double cutoff : {1.0, 0.5}) {
+      const auto with = [&](Precision precision) {
+        return to_host(fbp(data, geometry, {{Filter::ramp, cutoff}, precision, false, {}, true}));
+      };
+      EXPECT_LT(relative_error(with(Precision::fast), with(Precision::exact)), 5e-4) << cutoff;
+    }
   }
 }
 

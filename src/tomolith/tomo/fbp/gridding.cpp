@@ -107,7 +107,8 @@ struct Band {
     const Index gap = std::max<Index>(16, data.x / 16);
     // These cycles across the padding, or across the gap, leave less of either than the precision allows.
     const double thinnest = std::max(48 / std::max(fade, 1.0), 3.0 / gap);
-    if (thinnest < band_end / 3) {
+    // A filter that is cut off may end in a step, whose tail is long too.
+    if (thinnest < band_end / 3 && task.options.cutoff == 1) {
       if (task.options.precision != Precision::exact) crossover = thinnest;
       columns = {columns.begin - gap, columns.end + gap};
     }
