@@ -275,6 +275,8 @@ TEST_F(Hdf5, ImageKeysSortTheFrames) {
   expect_same(*open_stack(path), sample);
 
   found = {};
+  Foreign(path).array("/data", extents, samples).numbers("/image_key", {1, 0, 0, 0, 0});
+  expect_same(*open_scan(path).flats, frames({0}));
   write({2, 0, 1, 0});
   EXPECT_ERROR(open_scan(path), FileError, "has 4 keys, but /entry/instrument/detector/data has 5 frames");
   EXPECT_THAT(open_stack(path, "/entry/instrument/detector/data")->notes(),

@@ -140,8 +140,8 @@ TEST_F(TiffFiles, NamesWhatItRefusesOrIgnores) {
   const Sample sample = random_stack({2, 4, 6});
   write_tiff(path, sample, with_tag(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_RGB));
   EXPECT_ERROR(open_stack(path), FileError, "colour image");
-  write_tiff(path, sample, with_tag(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_IEEEFP));
-  EXPECT_ERROR(open_stack(path), FileError, "16-bit floating-point");
+  write_tiff(path, sample, with_tag(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_COMPLEXINT));
+  EXPECT_ERROR(open_stack(path), FileError, "16-bit complex");
   write_tiff(path, sample, with_tag(TIFFTAG_IMAGEDESCRIPTION, "ImageJ=1\nchannels=2\nslices=2\n"));
   EXPECT_ERROR(open_stack(path), FileError, "hyperstack");
   write_tiff(path, sample, with_tag(TIFFTAG_ORIENTATION, ORIENTATION_BOTLEFT));

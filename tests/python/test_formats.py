@@ -1,5 +1,6 @@
 """Files as other libraries write and read them."""
 
+import multiprocessing
 from pathlib import Path
 
 import h5py
@@ -88,6 +89,67 @@ def test_a_chunk_that_is_cut_off_is_named(name):
         data.id.write_direct_chunk((3, 0, 0), chunk[:-20], skipped)
     with pytest.raises(OSError, match="frames 3:4 of HDF5 /a cannot be read"):
         tl.read("a.h5")
+
+
+@pytest.mark.parametrize("is_pattern", [True, False])
+def test_a_virtual_dataset_without_an_end_needs_the_sources_of_all_its_frames(is_pattern):
+    """Six frames lie in a file each, or in two files that take turns."""
+    data = counts(shape=(6, 4, 5))
+    step = 6 if is_pattern else 2
+
+    def write(number, frames):
+        with h5py.File(f"part{number}.h5", "w") as part:
+            part.create_dataset("a", data=frames, maxshape=(None, 4, 5), **FILTERS["zstd"])
+
+    def space(*selection):
+        made = h5py.h5s.create_simple((0, 4, 5), (h5py.h5s.UNLIMITED, 4, 5))
+        made.select_hyperslab(
+            (selection[0], 0, 0), (h5py.h5s.UNLIMITED, 1, 1), (selection[1], 1, 1), (1, 4, 5)
+        )
+        return made
+
+    creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    for number in range(step):
+        write(number, data[number::step])
+        if not is_pattern:
+            creation.set_virtual(space(number, 2), f"part{number}.h5".encode(), b"a", space(0, 1))
+    if is_pattern:
+        creation.set_virtual(space(0, 1), b"part%b.h5", b"a", h5py.h5s.create_simple((1, 4, 5)))
+    with h5py.File("a.h5", "w") as file:
+        h5py.h5d.create(file.id, b"a", h5py.h5t.STD_U16LE, space(0, 1), creation)
+    assert_array_equal(tl.read("a.h5"), data)
+    Path("part3.h5").unlink() if is_pattern else write(0, data[:1])
+    with pytest.raises(
+        OSError, match="part3.h5, which is missing" if is_pattern else "part0.h5, which is too short"
+    ):
+        tl.read("a.h5")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_reader_leaves_the_chunks_that_its_parent_keeps_alone():
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("a", data=counts(shape=(24, 4, 5)), chunks=(1, 4, 5), compression="gzip")
+    stack = tl.open_stack("a.h5")
+    stack[:8, 0]
+    context = multiprocessing.get_context("fork")
+    has_read = context.Event()
+    child = context.Process(target=lambda: (has_read.wait(), stack[16:, 0]))
+    child.start()
+    stack[8:16, 0]
+    has_read.set()
+    child.join()
+    assert child.exitcode == 0
+    assert_array_equal(stack, counts(shape=(24, 4, 5)))
+
+
+def test_float16_is_read_as_float32():
+    data = np.random.default_rng(1).normal(size=(5, 7, 9)).astype("f2")
+    tifffile.imwrite("a.tif", data, byteorder=">", rowsperstrip=3)
+    tifffile.imwrite("b.tif", data, compression="zlib", tile=(16, 16))
+    zarr.create_array("a.zarr", data=data.astype(">f2"), zarr_format=2, chunks=(2, 4, 4))
+    zarr.create_array("b.zarr", data=data, compressors=None)
+    for name in "a.tif", "b.tif", "a.zarr", "b.zarr":
+        assert_array_equal(tl.read(name), data.astype("f4"), strict=True)
 
 
 def put(group, name, value, units):

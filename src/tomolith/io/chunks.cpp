@@ -1,6 +1,7 @@
 #include "tomolith/io/chunks.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <condition_variable>
 #include <map>
@@ -19,22 +20,96 @@ namespace {
 /// does not copy it all.
 constexpr Index eager_bytes = Index{4} << 30;
 
-/// The decoded chunks on disk, and which are being decoded.
+struct Place {
+  const File* file = nullptr;
+  Index offset = 0;
+};
+
+/// The room in TMPDIR that all the open stacks of a process share.
+class Disk {
+ public:
+  static std::shared_ptr<Disk> shared() {
+    static std::mutex mutex;
+    static std::weak_ptr<Disk> current;
+    const std::scoped_lock lock(mutex);
+    std::shared_ptr<Disk> disk = current.lock();
+    if (!disk || disk->is_inherited()) current = disk = std::make_shared<Disk>();
+    return disk;
+  }
+
+  Disk() {
+    std::error_code failure;
+    folder_ = std::filesystem::temp_directory_path(failure);
+    const std::uintmax_t free = std::filesystem::space(folder_, failure).available;
+    room_ = failure ? 0 : static_cast<Index>(free / 2);
+  }
+
+  /// After a fork its files are the parent's, which may overwrite any place.
+  bool is_inherited() const { return process_ != getpid(); }
+
+  /// The place has no file if the chunk was not kept.
+  Place keep(const std::byte* samples, Index bytes, bool is_needed_again) try {
+    const Place place = reserve(bytes, is_needed_again);
+    if (place.file != nullptr) place.file->write(place.offset, bytes, samples);
+    return place;
+  } catch (const FileError&) {
+    // Without a disk to keep them on, chunks are decoded again.
+    const std::scoped_lock lock(mutex_);
+    room_ = 0;
+    return {};
+  }
+
+  void vacate(Place place, Index bytes) {
+    const std::scoped_lock lock(mutex_);
+    vacant_[bytes].push_back(place);
+  }
+
+ private:
+  Place reserve(Index bytes, bool is_needed_again) {
+    const std::scoped_lock lock(mutex_);
+    if (std::vector<Place>& places = vacant_[bytes]; !places.empty()) {
+      const Place place = places.back();
+      places.pop_back();
+      return place;
+    }
+    if (used_ + bytes > (is_needed_again ? room_ : std::min(room_, eager_bytes))) return {};
+    auto& [file, end] = *std::ranges::min_element(files_, {}, [](const auto& each) { return each.second; });
+    if (!file) file = nameless_file(folder_, "the decoded chunks in TMPDIR", "chunks", 0);
+    used_ += bytes;
+    return {file.get(), std::exchange(end, end + bytes)};
+  }
+
+  pid_t process_ = getpid();
+  std::mutex mutex_;
+  Path folder_;
+  Index room_ = 0;
+  Index used_ = 0;
+  /// Each with its length. There are several, since a file takes one write at a time.
+  std::array<std::pair<std::shared_ptr<const File>, Index>, 8> files_{};
+  std::map<Index, std::vector<Place>> vacant_;  ///< By their size.
+};
+
+/// Where the decoded chunks of one stack are, and which are being decoded.
 class Shelf {
  public:
-  struct Place {
-    const File* file = nullptr;
-    Index offset = 0;
-  };
   enum class State { absent, busy, kept };
 
-  /// A file takes one write at a time, so a large stack gets several.
-  Shelf(Index chunk_bytes, Index stack_bytes)
-      : chunk_bytes_(chunk_bytes), files_(std::clamp<Index>(stack_bytes >> 24, 1, 8)) {}
+  explicit Shelf(Index chunk_bytes) : chunk_bytes_(chunk_bytes) {}
+  Shelf(const Shelf&) = delete;
+  Shelf& operator=(const Shelf&) = delete;
+  ~Shelf() {
+    for (const auto& [chunk, entry] : entries_) {
+      if (entry.state == State::kept) disk_->vacate(entry.place, chunk_bytes_);
+    }
+  }
 
   /// With `claims`, whoever finds a chunk absent must `keep` or `release` it.
   std::pair<State, Place> find(Index chunk, bool claims, bool waits) {
     std::unique_lock lock(mutex_);
+    if (disk_ ? disk_->is_inherited() : claims) {
+      entries_.clear();
+      disk_ = Disk::shared();
+    }
     if (!claims && !entries_.contains(chunk)) return {};
     Entry& entry = entries_[chunk];
     if (waits) released_.wait(lock, [&] { return entry.state != State::busy; });
@@ -44,17 +119,10 @@ class Shelf {
   }
 
   void keep(Index chunk, const std::byte* samples) {
-    Place place;
-    try {
-      place = reserve(chunk);
-      if (place.file != nullptr) place.file->write(place.offset, chunk_bytes_, samples);
-    } catch (const FileError&) {
-      // Without a disk to keep them on, chunks are decoded again.
-      const std::scoped_lock lock(mutex_);
-      room_ = 0;
-      place = {};
-    }
-    release(chunk, place);
+    std::unique_lock lock(mutex_);
+    const bool is_needed_again = entries_[chunk].was_decoded;
+    lock.unlock();
+    release(chunk, disk_->keep(samples, chunk_bytes_, is_needed_again));
   }
 
   void release(Index chunk, Place place) {
@@ -70,29 +138,11 @@ class Shelf {
     Place place;
   };
 
-  Place reserve(Index chunk) {
-    const std::scoped_lock lock(mutex_);
-    std::error_code failure;
-    if (!room_) {
-      folder_ = std::filesystem::temp_directory_path(failure);
-      const std::uintmax_t free = std::filesystem::space(folder_, failure).available;
-      room_ = failure ? 0 : free / 2;
-    }
-    const Index bytes = (count_ + 1) * chunk_bytes_;
-    if (bytes > *room_ || (bytes > eager_bytes && !entries_[chunk].was_decoded)) return {};
-    std::shared_ptr<const File>& file = files_[count_ % files_.size()];
-    if (!file) file = nameless_file(folder_, "decoded chunks", "the decoded chunks in TMPDIR", 0);
-    return {file.get(), count_++ / std::ssize(files_) * chunk_bytes_};
-  }
-
   Index chunk_bytes_;
   std::mutex mutex_;
   std::condition_variable released_;
   std::unordered_map<Index, Entry> entries_;
-  std::vector<std::shared_ptr<const File>> files_;
-  Path folder_;
-  std::optional<Index> room_;
-  Index count_ = 0;
+  std::shared_ptr<Disk> disk_;
 };
 
 class ChunkReader final : public FrameReader {
@@ -103,7 +153,7 @@ class ChunkReader final : public FrameReader {
         counts_(chunk_counts(info().shape, chunk)),
         tiling_{chunk.y, chunk.x, counts_.x, size_of(info().type)},
         decode_(std::move(decode)),
-        shelf_(chunk.z * tiling_.block_bytes(), bytes_of(info())) {}
+        shelf_(chunk.z * tiling_.block_bytes()) {}
 
  private:
   /// A frame within a chunk, and how far into the output it goes, both in bytes.
@@ -158,11 +208,11 @@ class ChunkReader final : public FrameReader {
       try {
         if (!buffer) buffer = scratch(chunk_.z * tiling_.block_bytes());
         decode_(corner, buffer.get());
+        if (!is_whole) shelf_.keep(part.chunk, buffer.get());
       } catch (...) {
         if (!is_whole) shelf_.release(part.chunk, {});
         throw;
       }
-      if (!is_whole) shelf_.keep(part.chunk, buffer.get());
       each_frame([&](const Piece& frame) { frame.copy(buffer.get()); });
     }
     return true;

@@ -231,10 +231,11 @@ struct Dataset {
 };
 
 SharedReader read_filtered(Dataset dataset, Header header) {
-  // Threads then read at once too, which is worth a walk through the index for each chunk if those are large.
+  // Threads then read at once too. That is worth a walk through the index for each chunk if those are large,
+  // and a second descriptor unless the file is one image of thousands.
   constexpr Index bytes_per_step = 64;
-  if (dataset.chunk.size() * size_of(dataset.type) >=
-      bytes_per_step * chunk_counts(dataset.shape, dataset.chunk).size())
+  const Index count = chunk_counts(dataset.shape, dataset.chunk).size();
+  if (dataset.shape.z > 1 && dataset.chunk.size() * size_of(dataset.type) >= bytes_per_step * count)
     dataset.open_directly();
   const std::vector<decoders::Decoder> filters = require_filters(dataset.handle, dataset.description);
   unsigned unfiltered_edges = 0;

@@ -15,19 +15,22 @@ namespace {
 
 enum Key : Index { view = 0, flat = 1, dark = 2, invalid = 3 };
 
+/// Empty for the root.
+std::string group_of(const std::string& link) { return link.substr(0, link.rfind('/')); }
+
 /// Where the fields that belong to a stack may be, the likeliest first.
 struct Surroundings {
   explicit Surroundings(const Found& found) : file(found.file), links(all_links(file)) {
     const Identity own = identity_of(found.data);
-    groups.push_back(Path(found.name).parent_path());
+    groups.push_back(group_of(found.name));
     for (const std::string& link : links) {
       if (!link.ends_with("/data") || link == found.name) continue;
       if (const Handle other(H5Dopen2(file, link.c_str(), H5P_DEFAULT));
           other.valid() && identity_of(other) == own)
-        groups.push_back(Path(link).parent_path());
+        groups.push_back(group_of(link));
     }
     // Another entry that shares the frames may have other keys.
-    const std::string top = found.name.substr(0, found.name.find('/', 1));
+    const std::string top = groups.front().substr(0, groups.front().find('/', 1));
     std::erase_if(links, [&](const std::string& link) { return !link.starts_with(top + "/"); });
     std::erase_if(groups, [&](const std::string& group) { return !(group + "/").starts_with(top + "/"); });
     for (const std::string& group : groups) {
@@ -114,7 +117,7 @@ std::string find_motor(Found& found, const Surroundings& around) {
   std::vector<std::string> fields;
   std::vector<std::vector<double>> lists;
   for (const std::string& link : around.links) {
-    const std::string group = Path(link).parent_path();
+    const std::string group = group_of(link);
     const std::string leaf = Path(link).filename();
     const auto has = [&](const char* word) { return lower_case("_" + leaf).find(word) != std::string::npos; };
     if (std::ranges::count(around.groups, group) == 0 || !(has("theta") || has("_rot") || has("angle")))

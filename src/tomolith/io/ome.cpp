@@ -130,6 +130,9 @@ std::optional<std::vector<Index>> ome_pages(const Path& path, std::string_view d
   read_sizes(image, header.info.metadata);
   if (chosen) {
     const std::vector<Index> all = image.pages_of_planes(path, pages);
+    if (images.size() == 1 && image.planes < pages)
+      header.notes.push_back(
+          fmt::format("left out {} pages that the OME-XML does not list", pages - image.planes));
     return taken_at(all, choice.frames(image.axes));
   }
   if (std::ranges::all_of(images, [](const Image& each) { return each.planes == 1; })) return {};

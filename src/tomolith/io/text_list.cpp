@@ -149,8 +149,10 @@ void TextList::require_true_titles(std::string_view layout) const {
     const std::vector<std::string_view> found = words(without_comment(line), has_decimal_commas_);
     const Index numbers = std::ranges::count_if(found, [](auto word) { return to_number(word).has_value(); });
     if (numbers >= 3 && std::ssize(found) - numbers <= 2) {
-      throw InputError(fmt::format("{}, line {}: '{:.40}' is not a number; {}", path_.string(),
-                                   1 + std::count(text_.data(), line.data(), '\n'), found.front(), layout));
+      throw InputError(
+          fmt::format("{}, line {}: '{:.40}' is not a number; {}", path_.string(),
+                      1 + std::ranges::count(titles().substr(0, line.data() - text_.data()), '\n'),
+                      found.front(), layout));
     }
   }
 }

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/io/half.hpp"
 #include "tomolith/io/ome.hpp"
 #include "tomolith/io/record.hpp"
 #include "tomolith/io/samples.hpp"
@@ -70,6 +71,7 @@ DataType sample_type(const Tiff& tiff, const Path& path, Index bits, bool from_i
   }
   const auto format = field<std::uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
   const char kind = format >= 1 && format <= 4 ? "uifu"[format - 1] : 'c';
+  if (kind == 'f' && bits == 16) return DataType::float32;
   const auto type = type_of(kind, kind == 'u' && bits < 16 ? divide_up(bits, 8)
                                   : bits % 8 == 0          ? bits / 8
                                                            : 0);
@@ -159,7 +161,7 @@ void require_alike(const Path& path, Index number, const StackInfo& page, const 
 /// The axes of an ImageJ hyperstack. Any other stack has one.
 std::vector<Axis> axes_of(const Path& path, const ImageJ& imagej, Index images) {
   const auto extent = [&](const char* name) { return std::max<Index>(imagej.number<Index>(name, 1), 1); };
-  const std::vector<Axis> axes{{"t", extent("frames")}, {"z", extent("slices")}, {"c", extent("channels")}};
+  std::vector<Axis> axes{{"t", extent("frames")}, {"z", extent("slices")}, {"c", extent("channels")}};
   const double promised = 1.0 * axes[0].extent * axes[1].extent * axes[2].extent;
   if (promised == static_cast<double>(images)) return axes;
   if (std::ranges::count(axes, 1, &Axis::extent) >= 2) return {{"z", images}};
@@ -196,6 +198,7 @@ Metadata read_metadata(const Tiff& tiff, const Path& path, const ImageJ& imagej)
 
 /// Widens samples of fewer bits than their type has. Each row starts on a byte, with the highest bit first.
 void unpack(const Page& page, const std::byte* packed, Index packed_bytes, std::byte* out) {
+  if (page.type == DataType::float32) return widen(packed, packed_bytes / 2, false, out);
   const Index pitch = divide_up(page.tiling.width * page.bits, 8);
   for (const std::byte* row = packed; row < packed + packed_bytes; row += pitch) {
     const std::byte* next = row;
@@ -214,7 +217,7 @@ void decode(const Tiff& tiff, const Page& page, Range rows, Range columns, std::
   if (TIFFCurrentDirOffset(tiff.get()) != page.directory)
     tiff.check(TIFFSetSubDirectory(tiff.get(), page.directory) == 1);
   const bool tiled = TIFFIsTiled(tiff.get()) != 0;
-  const bool packed = page.bits % 8 != 0;
+  const bool packed = page.bits < 8 * size_of(page.type);
   const auto decoded = scratch(page.tiling.block_bytes());
   const auto widened = scratch(packed ? page.tiling.block_bytes() : 0);
   page.tiling.each_piece(rows, columns, out, [&](Index block, const Piece& piece) {

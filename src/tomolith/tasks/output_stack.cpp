@@ -35,8 +35,9 @@ void each_run(const std::byte* samples, Index count, DataType type, const Use& u
 /// Stores steps from the lowest integer. Returns how many were beyond its ends, or no number.
 template <class T>
 Index store_steps(std::span<const double> steps, T* out) {
-  constexpr int lowest = std::numeric_limits<T>::lowest();
-  constexpr double most = std::numeric_limits<T>::max() - lowest;
+  constexpr int steps_in_all = 1 << 8 * sizeof(T);
+  constexpr int lowest = std::is_signed_v<T> ? -steps_in_all / 2 : 0;
+  constexpr double most = steps_in_all - 1;
   // Rounding errors do not put the ends of the range outside it.
   constexpr double slack = 1e-6;
   Index outside = 0;

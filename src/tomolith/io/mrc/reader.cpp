@@ -1,20 +1,12 @@
 #include <fmt/format.h>
 
+#include "tomolith/io/half.hpp"
 #include "tomolith/io/mrc/header.hpp"
 #include "tomolith/io/samples.hpp"
 
 namespace tomolith::io {
 namespace mrc {
 namespace {
-
-/// Without branches, so that a loop over it is vectorised.
-float widen(std::uint16_t half) {
-  const std::uint32_t shifted = (half & 0x7fffU) << 13;
-  // The product moves the exponent's bias, for subnormal numbers too.
-  const auto finite = std::bit_cast<std::uint32_t>(std::bit_cast<float>(shifted) * 0x1p112F);
-  const std::uint32_t special = shifted >= 0x0f800000U ? 0x7f800000U : 0;
-  return std::bit_cast<float>(finite | special | (half & 0x8000U) << 16);
-}
 
 /// Reads sections, rows and columns as the file has them.
 class StoredReader final : public FrameReader {
@@ -47,16 +39,14 @@ class StoredReader final : public FrameReader {
                                : Range{columns.begin / 2, divide_up(columns.end, 2)};
     const Index width = bytes.size();
     const Index batch = std::min(rows.size(), divide_up(1 << 17, width));
-    std::vector<std::uint16_t> words(divide_up(batch * width, 2));
-    auto* const buffer = reinterpret_cast<std::byte*>(words.data());
+    const auto stored = scratch(batch * width);
+    std::byte* const buffer = stored.get();
     for (Index row = rows.begin; row < rows.end; row += batch) {
       const Index count = std::min(batch, rows.end - row);
       Piece{row * layout_.row_bytes + bytes.begin, layout_.row_bytes, buffer, width, count, width}.read(
           file, start);
       if (halves) {
-        if (layout_.big_endian) swap_bytes(buffer, count * columns.size(), DataType::uint16);
-        std::transform(words.data(), words.data() + count * columns.size(), reinterpret_cast<float*>(out),
-                       widen);
+        widen(buffer, count * columns.size(), layout_.big_endian, out);
       } else {
         for (Index i = 0; i < count; ++i)
           split_nibbles(buffer + i * width, columns, out + i * columns.size());

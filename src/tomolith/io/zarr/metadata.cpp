@@ -8,6 +8,7 @@
 
 #include "tomolith/core/json_limits.hpp"
 #include "tomolith/io/confinement.hpp"
+#include "tomolith/io/half.hpp"
 #include "tomolith/io/record.hpp"
 #include "tomolith/io/samples.hpp"
 #include "tomolith/io/zarr/zarr.hpp"
@@ -80,7 +81,8 @@ std::vector<Index> extents(const Array& array, const Json& list) {
 }
 
 void set_type(Array& array, const std::string& name, char kind, Index bytes) {
-  const std::optional<DataType> type = type_of(kind == 'b' ? 'u' : kind, bytes);
+  array.has_halves = kind == 'f' && bytes == 2;
+  const std::optional<DataType> type = type_of(kind == 'b' ? 'u' : kind, array.has_halves ? 4 : bytes);
   if (!type) refuse(array, "type", name);
   array.type = *type;
 }
@@ -90,6 +92,7 @@ void set_fill(Array& array, const Json& value) {
     if (value.is_string() && value.get<std::string>().starts_with("0x")) {
       const std::uint64_t bits = std::strtoull(value.get<std::string>().c_str(), nullptr, 16);
       std::memcpy(&fill, &bits, sizeof fill);
+      if constexpr (std::is_same_v<T, float>) fill = array.has_halves ? widen(bits) : fill;
     } else if (value.is_boolean()) {
       fill = value.get<bool>();
     } else if (value.is_number_integer()) {
@@ -175,7 +178,7 @@ void parse_version_3(const Json& json, Array& array, std::vector<std::size_t>& o
            type == "bool"                           ? 1
            : is_number && type.size() - digits <= 2 ? std::strtol(&type[digits], nullptr, 10) / 8
                                                     : 0);
-  if (type != "bool" && type != to_string(array.type)) refuse(array, "type", type);
+  if (type != "bool" && type != "float16" && type != to_string(array.type)) refuse(array, "type", type);
   const auto [grid, grid_settings] = named(json.at("chunk_grid"));
   if (grid != "regular") refuse(array, "chunk grid", grid);
   array.shard = array.chunk = extents(array, grid_settings.at("chunk_shape"));
@@ -241,6 +244,14 @@ Array parse_array(const Path& folder) {
   std::vector<std::size_t> order(rank);
   std::iota(order.begin(), order.end(), 0);
   (node.version == 3 ? parse_version_3 : parse_version_2)(node.json, array, order);
+  if (array.has_halves) {
+    array.steps.emplace_back(
+        [big_endian = std::exchange(array.big_endian, false)](decoders::In in, decoders::Out out) {
+          if (2 * in.size() > out.size()) return decoders::Made();
+          widen(in.data(), std::ssize(in) / 2, big_endian, out.data());
+          return decoders::Made(2 * in.size());
+        });
+  }
   set_fill(array, node.json.value("fill_value", Json()));
   array.strides.resize(rank);
   Index stride = 1;

@@ -12,6 +12,7 @@ struct Array {
   Path folder;
   int version = 2;
   DataType type = DataType::uint8;
+  bool has_halves = false;  ///< The last of `steps` makes float32 of them.
   bool big_endian = false;
   std::vector<Axis> axes;
   std::vector<Index> chunk;
