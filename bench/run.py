@@ -42,6 +42,7 @@ CASES = [
     Case("G4", "fbp", False, 128, 4096, 4096),
     Case("G4", "fourier", False, 128, 4096, 4096),
     Case("G5", "files", False, 512, 2048, 2048),
+    Case("G6", "rings", False, 512, 2048, 2048),
     Case("G7", "sart", False, 128, 1024, 1024),
     Case("G8", "fdk", False, 1024, 1024, 1024),
     Case("G9", "pair", False, 1024, 1024, 1024),
@@ -113,7 +114,10 @@ def time_process(case: Case, device: str, precision: str, output: Path) -> Row:
     """From uint16 HDF5 to TIFF slices, with the search for the axis. The error is against the phantom."""
     folder = output.parent
     scene = ["--phantom", "inserts", "--columns", case.size, "--device", device]
-    tomolith("simulate", "-o", folder / "scan.h5", "--rows", case.slices, "--views", case.views, *scene)
+    stripes, rings = (["--stripes", 0.02], ["--rings", "full"]) if case.job == "rings" else ([], [])
+    tomolith(
+        "simulate", "-o", folder / "scan.h5", "--rows", case.slices, "--views", case.views, *scene, *stripes
+    )
     tomolith(
         "simulate",
         "-o",
@@ -124,7 +128,7 @@ def time_process(case: Case, device: str, precision: str, output: Path) -> Row:
         folder / "truth.npy",
         *scene,
     )
-    words = ["recon", folder / "scan.h5", "-o", output, "--device", device, "--precision", precision]
+    words = ["recon", folder / "scan.h5", "-o", output, "--device", device, "--precision", precision, *rings]
     times, peak = [], 0
     for _ in range(3):
         shutil.rmtree(output, ignore_errors=True)
@@ -188,7 +192,7 @@ def main() -> None:
             continue
         device = "cpu" if usual.on_cpu else gpu
         case = replace(usual, on_cpu=device == "cpu", poses=arguments.poses, **sizes)
-        if case.job in ("files", "memory"):
+        if case.job in ("files", "rings", "memory"):
             with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
                 rows.append(time_process(case, device, arguments.precision, Path(folder) / arguments.output))
         elif case.job in ("fdk", "pair"):
