@@ -1,5 +1,6 @@
 #include "bridge.hpp"
 #include "corners.hpp"
+#include "corrections.hpp"
 #include "correlate.hpp"
 #include "tomolith/core/error.hpp"
 #include "tomolith/core/version.hpp"
@@ -67,6 +68,7 @@ NB_MODULE(_core, module) {
   bind_run(module);
   bind_remote(module);
   bind_jobs(module);
+  bind_corrections(module);
   bind_correlate(module);
   bind_corners(module);
   bind_warp(module);

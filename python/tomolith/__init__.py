@@ -8,6 +8,7 @@ from ._alignment import Alignment
 from ._batches import BatchItem, options_that_made, reconstruct_batch
 from ._commands import convert, preview, project_file, simulate
 from ._corners import Corners, susan, susan_response
+from ._corrections import correct_drift, correct_hardening, paganin, remove_rings, remove_zingers, undistort
 from ._correlate import AlignedImages, Correlator, Matches, align_images, correlate
 from ._devices import DeviceInfo, devices, release_memory
 from ._files import Stack, open_stack, read, write
@@ -54,6 +55,8 @@ __all__ = [
     "cgls",
     "convert",
     "correct",
+    "correct_drift",
+    "correct_hardening",
     "correlate",
     "devices",
     "fbp",
@@ -64,6 +67,7 @@ __all__ = [
     "open_stack",
     "options_that_made",
     "pad_views",
+    "paganin",
     "phantom",
     "phantom_projections",
     "preview",
@@ -72,6 +76,8 @@ __all__ = [
     "reconstruct",
     "reconstruct_batch",
     "release_memory",
+    "remove_rings",
+    "remove_zingers",
     "run",
     "sart",
     "simulate",
@@ -81,5 +87,6 @@ __all__ = [
     "tv",
     "tval3",
     "ultrasound",
+    "undistort",
     "write",
 ]

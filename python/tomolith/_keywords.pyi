@@ -460,6 +460,43 @@ class Batch(Recon, total=False):
     share_center: bool | None
     share_range: bool | None
 
+class RemoveZingers(TypedDict, total=False):
+    zinger_threshold: float | None
+    zinger_size: int | None
+    device: str | None
+    threads: int | None
+
+class CorrectDrift(TypedDict, total=False):
+    drift_region: Span | Iterable[Span] | None
+    device: str | None
+    threads: int | None
+
+class Undistort(TypedDict, total=False):
+    distortion: PathLike | Iterable[float] | None
+    device: str | None
+    threads: int | None
+
+class RemoveRings(TypedDict, total=False):
+    rings: str | None
+    ring_size: int | None
+    center: float | None
+    device: str | None
+    threads: int | None
+
+class Paganin(TypedDict, total=False):
+    delta_beta: float | None
+    energy: float | None
+    propagation_distance: float | str | None
+    pixel_size: float | str | None
+    magnification: float | None
+    device: str | None
+    threads: int | None
+
+class CorrectHardening(TypedDict, total=False):
+    beam_hardening: Iterable[float] | str | None
+    device: str | None
+    threads: int | None
+
 class Correlate(TypedDict, total=False):
     device: str | None
     threads: int | None
