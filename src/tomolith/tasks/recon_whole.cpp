@@ -6,6 +6,7 @@
 #include "tomolith/tasks/placement.hpp"
 #include "tomolith/tasks/rank_monitor.hpp"
 #include "tomolith/tasks/recon_parts.hpp"
+#include "tomolith/tomo/row_map.hpp"
 
 namespace tomolith {
 namespace {
@@ -41,7 +42,7 @@ void load_sinograms(const ReconPlan& plan, Range rows, const Vector<float>& b, I
                  device.finish();
                });
   report.timings = graph.run(device, monitor);
-  report.repairs = slabs.repairs();
+  report.repairs += slabs.repairs();
 }
 
 /// The same for the detector's own rows.
@@ -50,8 +51,17 @@ void load_rows(const ReconPlan& plan, Range rows, const Vector<float>& b, ReconP
   const Stopwatch clock;
   Selection part = plan.selection;
   part.rows = plan.selection.raw_rows(rows);
-  report.repairs = plan.sinograms.load(part, plan.options.resources, b, monitor);
+  report.repairs += plan.sinograms.load(part, plan.options.resources, b, monitor);
   report.timings = {{"read", clock.seconds()}};
+}
+
+/// The plan with those corrections of `rows` done that take a pass of their own.
+ReconPlan staged(ReconPlan plan, Range rows, const Device& device, Repairs& repairs, Monitor& monitor) {
+  if (rows.size() == 0) return plan;
+  if (plan.geometry.is_level_parallel()) rows = rows_seeing_volume(with_slices(plan, rows).geometry);
+  plan.sinograms =
+      plan.sinograms.staged(plan.selection, rows, false, device, plan.options.resources, repairs, monitor);
+  return plan;
 }
 
 /// `x` is this rank's part of the solution, and `own` are the wanted slices in it.
@@ -90,6 +100,10 @@ ReconPart solve_as_rank(const ReconPlan& plan, const Device& device, Writer& wri
   counts.like_b += options.statistical_weights ? 1 : 0;
   const Placement placement = choose_placement(device, options.resources, domain.geometry, counts, monitor);
   const Interruptible scope(monitor);
+  ReconPart report;
+  const Range rows = ranks.part(domain.geometry.projection_shape().y);
+  // Before the vectors take the memory.
+  std::optional<ReconPlan> ready = staged(plan, rows, device, report.repairs, monitor);
   std::optional<SplitProjector> a;
   a.emplace(std::make_shared<Projector>(
                 projector_for(options.method, device, domain.geometry, options.fbp.precision)),
@@ -97,17 +111,17 @@ ReconPart solve_as_rank(const ReconPlan& plan, const Device& device, Writer& wri
   const Vector<float> x = a->new_volume();
   Extras<float> extras = options.files.load(x, false);
 
-  ReconPart report;
   {
     const Vector<float> b = a->new_data();
     const Index held =
         b.local().shape().size() + (1 + options.files.extra_volumes()) * x.local().shape().size();
-    if (const Range rows = ranks.part(b.shape().y); rows.size() > 0) {
+    if (rows.size() > 0) {
       domain.geometry.is_level_parallel()
-          ? load_sinograms(plan, rows, b.local(), placement.spill ? 0 : held * Index{sizeof(float)}, report,
+          ? load_sinograms(*ready, rows, b.local(), placement.spill ? 0 : held * Index{sizeof(float)}, report,
                            monitor)
-          : load_rows(plan, rows, b.local(), report, monitor);
+          : load_rows(*ready, rows, b.local(), report, monitor);
     }
+    ready.reset();
     device.trim();
 
     const Stopwatch clock;
