@@ -46,7 +46,12 @@ def cases(size: int, threads: int) -> dict[str, tuple[int, Call, str, Callable[[
     ours: dict[str, Any] = {"device": "cpu", "threads": threads}
     theirs = {"ncore": threads}
     opened = tl.open_scan(counts, flats=flat, darks=dark, arc=np.pi)
-    physics: dict[str, Any] = {"delta_beta": 500, "energy": 20, "propagation_distance": 50, "pixel_size": 1e-3}
+    physics: dict[str, Any] = {
+        "delta_beta": 500,
+        "energy": 20,
+        "propagation_distance": 50,
+        "pixel_size": 1e-3,
+    }
     return {
         "Flat, dark and logarithm": (
             frames.size,

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import tifffile
@@ -16,18 +17,6 @@ PHASE = {
     "propagation_distance": "10mm",
     "pixel_size": "2um",
 }
-
-
-def test_stripes_go_and_a_clean_scan_stays(device):
-    scene = {"phantom": "inserts", "columns": 256, "rows": 3, "views": 180, "overwrite": True}
-    run("simulate", output="clean.h5", **scene)
-    run("simulate", output="striped.h5", stripes=0.03, **scene)
-    usual = {"center": 127.5, "device": device}
-    clean = recon("clean.h5", **usual)
-    added = error(recon("striped.h5", **usual), clean)
-    for rings in ("fast", "full"):
-        assert error(recon("striped.h5", rings=rings, **usual), clean) < 0.3 * added
-    assert error(recon("clean.h5", rings="full", **usual), clean) < 0.01
 
 
 def test_the_rings_of_a_neutron_scan_go(scans):
@@ -45,7 +34,7 @@ def test_the_rings_of_a_neutron_scan_go(scans):
 
 
 @pytest.mark.parametrize("cone", [{}, {"sod": "1mm", "sdd": "2mm"}], ids=["parallel", "cone"])
-def test_slabs_and_rows_do_not_show(cone, device):
+def test_slabs_and_rows_do_not_show(cone):
     """Fault 5."""
     random = np.random.default_rng(1)
     degrees = 2 * half_turn(30)
@@ -55,7 +44,7 @@ def test_slabs_and_rows_do_not_show(cone, device):
     usual = (
         PHASE | cone | {"zingers": True, "rings": "full", "distortion": "21,17,1,0,-5e-5", "delta_beta": 30}
     )
-    usual |= {"beam_hardening": "1,0.1", "center": 20, "precision": "exact", "device": device}
+    usual |= {"beam_hardening": "1,0.1", "center": 20, "precision": "exact", "device": "cpu"}
     whole, memory = recon("scan.h5", **usual), "900KiB" if cone else "400KiB"
     assert error(recon("scan.h5", memory=memory, **usual), whole) < 1e-4
     for first, height in ((0, 1), (16, 5), (21, 16)):
@@ -65,13 +54,13 @@ def test_slabs_and_rows_do_not_show(cone, device):
     assert error(recon("scan.h5", memory=memory, **solver), recon("scan.h5", **solver)) < 1e-3
 
 
-def test_outlying_flats_and_darks_are_left_out(device):
+def test_outlying_flats_and_darks_are_left_out():
     """Fault 27."""
     random = np.random.default_rng(2)
     lines = integrals(inserts(14), half_turn(40), 5, 37)
     counts = 100 + 4e4 * np.exp(-lines)
     flats, darks = random.normal(40100, 200, (5, 5, 37)), random.normal(100, 3, (3, 5, 37))
-    usual = {"center": 18, "device": device}
+    usual = {"center": 18, "device": "cpu"}
     report = run(
         "recon",
         write_scan("good.h5", counts, half_turn(40), data_white=flats[1:], data_dark=darks[:1]),
@@ -89,6 +78,28 @@ def test_outlying_flats_and_darks_are_left_out(device):
     assert "flat 0 of 5 left out" in report["warnings"][0]
     assert "dark 1 and 1 more of 3 left out" in report["warnings"][1]
     assert "1 spike left out of the flats and darks" in report["notes"]
+
+
+def test_a_nexus_scan_gives_the_times_of_its_flats_and_its_physics():
+    lines = integrals(inserts(14), half_turn(20), 3, 37)
+    keys = np.array([2, 1, 1, *[0] * 8, 1, *[0] * 12, 1])
+    beams = np.interp(np.arange(20), [-0.5, 7.5, 19.5], [3e4, 2e4, 2.6e4])[:, None, None]
+    frames, angles = np.zeros((25, 3, 37)), np.zeros(25)
+    frames[keys == 0], angles[keys == 0] = beams * np.exp(-lines), half_turn(20)
+    frames[keys == 1] = np.array([3e4, 3e4, 2e4, 2.6e4])[:, None, None]
+    with h5py.File("scan.nxs", "w") as file:
+        file["entry/definition"] = "NXtomo"
+        file["entry/instrument/detector/data"], file["entry/instrument/detector/image_key"] = frames, keys
+        for name, value, unit in (
+            ("sample/rotation_angle", angles, "degree"),
+            ("instrument/beam/incident_energy", 20, "keV"),
+            ("instrument/detector/distance", 1, "cm"),
+        ):
+            file.create_dataset(f"entry/{name}", data=value).attrs["units"] = unit
+    write_scan("lines.h5", lines, half_turn(20))
+    given = {"phase": "paganin", "delta_beta": 300, "pixel_size": "2um", "center": 18}
+    expected = recon("lines.h5", values="attenuation", **PHASE, center=18)
+    assert error(recon("scan.nxs", flat_mode="interpolate", **given), expected) < 1e-4
 
 
 def test_options_are_recorded_and_kept_by_a_pipeline():

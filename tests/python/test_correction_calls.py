@@ -12,13 +12,25 @@ import tomolith as tl
 QUIET = {"progress": False}
 
 
-def volume_of(lines, device):
+def volume_of(lines):
     angles = np.radians(half_turn(len(lines)))
-    return tl.fbp(lines, tl.Geometry.parallel(angles, detector_shape=lines.shape[1:]), device=device)
+    return tl.fbp(lines, tl.Geometry.parallel(angles, detector_shape=lines.shape[1:]), device="cpu")
 
 
 def noisy(lines, photons, seed=0):
     return -np.log(np.random.default_rng(seed).poisson(photons * np.exp(-lines)) / photons)
+
+
+def test_simulated_stripes_go_and_a_clean_scan_stays(device):
+    scene = {"phantom": "inserts", "columns": 256, "rows": 3, "views": 180, "device": "cpu", **QUIET}
+    tl.simulate("clean.h5", **scene)
+    tl.simulate("striped.h5", stripes=0.03, **scene)
+    usual = {"center": 127.5, "device": device, **QUIET}
+    clean = tl.reconstruct("clean.h5", **usual)
+    added = error(tl.reconstruct("striped.h5", **usual), clean)
+    for rings in ("fast", "full"):
+        assert error(tl.reconstruct("striped.h5", rings=rings, **usual), clean) < 0.3 * added
+    assert error(tl.reconstruct("clean.h5", rings="full", **usual), clean) < 0.01
 
 
 @pytest.mark.parametrize("kind", ["small", "wide", "soft", "non-linear", "dead", "flickering"])
@@ -38,9 +50,9 @@ def test_each_kind_of_stripe_goes(kind, device):
         striped[..., [90, 230, 231, 232, 300]] = [0, 2, 2, 2, 0.5]
     else:
         striped[..., [150, 280]] += random.normal(0, 0.2, (150, 2, 2))
-    truth = volume_of(clean, device)
-    left = error(volume_of(tl.remove_rings(striped, device=device), device), truth)
-    assert left < 0.3 * error(volume_of(striped, device), truth)
+    truth = volume_of(clean)
+    left = error(volume_of(tl.remove_rings(striped, device=device)), truth)
+    assert left < 0.3 * error(volume_of(striped), truth)
 
 
 @pytest.mark.parametrize(("radius", "wall"), [(50, 1), (50, 2.5), (40, 6), (30, 15), (6, 6)])
@@ -50,7 +62,7 @@ def test_a_tube_round_the_axis_stays(radius, wall, device):
     for scan in (lines / lines.max(), noisy(lines / lines.max(), 1e4)):
         for rings in ("fast", "full"):
             result = tl.remove_rings(scan, rings=rings, device=device)
-            assert error(volume_of(result, device), volume_of(scan, device)) < 0.02
+            assert error(volume_of(result), volume_of(scan)) < 0.02
 
 
 def fresnel_image(thickness, delta, beta, pixel, distance, magnification):
