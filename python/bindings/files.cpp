@@ -152,8 +152,9 @@ void bind_recon(nb::module_& module) {
             const auto spill = std::make_shared<Spill>(
                 0, [&](Index) { return std::make_shared<HostStore>(host.as<std::byte>().data()); });
             watched(target, [&](Monitor& monitor) {
-              plan.sinograms.load(plan.selection, plan.options.resources, {device, host.shape(), spill},
-                                  monitor);
+              plan.sinograms
+                  .load(plan.selection, plan.options.resources, {device, host.shape(), spill}, monitor)
+                  .report(monitor);
             });
           },
           nb::arg(), nb::arg().noconvert(), nb::arg());

@@ -42,7 +42,7 @@ TEST_P(StripeRemoval, FlatSinogramsOfAnySizeStay) {
   for (const Shape shape :
        {Shape{1, 1, 1}, Shape{1, 2, 8}, Shape{2, 1, 9}, Shape{7, 3, 65}, Shape{1025, 1, 8}}) {
     for (const Rings mode : {Rings::fast, Rings::full}) {
-      for (const float level : {0.0F, 3e-20F, -7e12F}) {
+      for (const float level : {0.0F, 3e-20F, -7e12F, 3e38F}) {
         const Array<float> values = to_device(device, std::vector(shape.size(), level), shape);
         remove_stripes(values, {mode, 301, -4});
         for (const float value : to_host(values)) ASSERT_NEAR(value, level, 1e-5 * std::abs(level));

@@ -39,7 +39,7 @@ void Distortion::require_valid(Shape shape) const {
   for (int k = 1; k <= steps; ++k) {
     const double radius = corner * k / steps;
     const double seen = radius * stretch_at(*this, radius);
-    if (!(seen > last && std::isfinite(seen))) {
+    if (!std::isfinite(seen) || seen <= last) {
       throw InputError(fmt::format(
           "the distortion folds the image {:.4g} pixels from its centre ({:g}, {:g}); its factors start with "
           "the constant, which is near 1",

@@ -129,6 +129,11 @@ void remove_stripes(const View<float>& integrals, const Stripes& stripes) {
   std::vector<float> offsets(tables.size());
   std::vector<std::vector<stripes::Gap>> gaps(shape.y);
   device.parallel_for(shape.y, [&](Index row) {
+    // Sums that have overflowed tell nothing.
+    for (Index frame = 0; frame < sums.shape().z; ++frame) {
+      const auto first = host.begin() + (frame * shape.y + row) * shape.x;
+      if (!std::all_of(first, first + shape.x, [](float sum) { return std::isfinite(sum); })) return;
+    }
     stripes::Estimate found =
         stripes::estimate(columns_of(host, shape, row, is_full), stripes.size, stripes.center);
     for (Index band = 0; band < tables.z; ++band)

@@ -72,8 +72,7 @@ Sinograms Sinograms::staged(const Selection& selection, Range rows, bool in_runs
   before.hardening.clear();
   Sinograms early = with_corrections(std::move(before));
   early.alignment_ = nullptr;
-  const std::shared_ptr<Store> store =
-      make_scratch(device, resources, part.shape().size() * Index{sizeof(float)});
+  std::shared_ptr<Store> store = make_scratch(device, resources, part.shape().size() * Index{sizeof(float)});
   const Vector<float> views(device, part.shape(), std::make_shared<Spill>(0, [&](Index) { return store; }));
   PartMonitor quiet(monitor, 0, 0);
   repairs += early.load(part, resources, views, quiet);

@@ -121,6 +121,9 @@ Profile smoothed(const Profile& profile, const std::vector<Gap>& gaps, double no
     }
     curve = whittaker(known, trust, stiffness);
   }
+  // Across a long gap the curve may swing far.
+  const auto [low, high] = std::ranges::minmax(profile);
+  for (double& value : curve) value = std::clamp(value, low, high);
   return curve;
 }
 
