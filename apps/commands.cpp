@@ -14,6 +14,7 @@
 #include "tomolith/core/error.hpp"
 #include "tomolith/io/output.hpp"
 #include "tomolith/tasks/convert.hpp"
+#include "tomolith/tasks/corrections.hpp"
 #include "tomolith/tasks/preview.hpp"
 #include "tomolith/tasks/project.hpp"
 #include "tomolith/tasks/simulate.hpp"
@@ -36,7 +37,7 @@ Result run_info(const Arguments& arguments, Console&, const ScanOptions& input, 
 
 Result run_center(const Arguments& arguments, Console& console, const ScanOptions& input,
                   const SelectionOptions& selection, const ResourceOptions& resources) {
-  const Sinograms sinograms(open_scan(arguments.input, input), false, console);
+  const Sinograms sinograms = screened_views(open_scan(arguments.input, input), resources, console);
   const Center center = report_center(sinograms, selection, Device::cpu(resources.threads), console);
   if (center.confidence < Center::trusted)
     console.warn(

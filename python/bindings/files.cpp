@@ -3,6 +3,7 @@
 #include "tomolith/io/record.hpp"
 #include "tomolith/linalg/spill.hpp"
 #include "tomolith/tasks/convert.hpp"
+#include "tomolith/tasks/corrections.hpp"
 #include "tomolith/tasks/preview.hpp"
 #include "tomolith/tasks/project.hpp"
 #include "tomolith/tasks/recon.hpp"
@@ -164,7 +165,8 @@ void bind_recon(nb::module_& module) {
   module.def("find_center", [](const Scan& scan, const Keywords& keywords, nb::handle target) {
     const auto options = configured<CenterOptions>(keywords);
     const Center center = watched(target, [&](Monitor& monitor) {
-      return report_center(Sinograms(scan, false, monitor), options, Device::cpu(options.threads), monitor);
+      return report_center(screened_views(scan, options, monitor), options, Device::cpu(options.threads),
+                           monitor);
     });
     return std::pair(center.column, center.confidence);
   });

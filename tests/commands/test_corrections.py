@@ -77,6 +77,8 @@ def test_outlying_flats_and_darks_are_left_out():
     assert error(np.load("bad.npy"), np.load("good.npy")) < 0.005
     assert "flat 0 of 5 left out" in report["warnings"][0]
     assert "dark 1 and 1 more of 3 left out" in report["warnings"][1]
+    found = run("center", "bad.h5")
+    assert (found["center"], found["warnings"]) == (pytest.approx(18, abs=0.1), report["warnings"][:2])
     assert "1 spike left out of the flats and darks" in report["notes"]
 
 

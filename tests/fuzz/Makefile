@@ -3,7 +3,7 @@
 
 SECONDS = 60
 TARGETS = $(notdir $(wildcard tests/fuzz/seeds/*))
-PARSERS = core/json_limits core/matrix align/alignment tasks/alignment_file \
+PARSERS = core/json_limits core/matrix align/alignment tasks/alignment_file tasks/correction_options \
   pipeline/description pipeline/json_graph pipeline/launch_line remote/wire/job remote/wire/message \
   io/geometry_file io/matrices io/matrix_market io/npy io/record io/samples io/text_list io/variable \
   io/axes io/chunks io/decoders io/ome io/raw io/zarr/metadata io/zarr/reader \

@@ -14,6 +14,7 @@
 #include "tomolith/pipeline/description.hpp"
 #include "tomolith/remote/wire/job.hpp"
 #include "tomolith/tasks/alignment_file.hpp"
+#include "tomolith/tasks/correction_options.hpp"
 
 namespace tomolith::fuzz {
 namespace {
@@ -114,6 +115,11 @@ void zarr(int version, std::string_view bytes) {
   read_corners(*open_stack(store));
 }
 
+void distortion(std::string_view text) {
+  DistortionOptions options;
+  Options(&options).set("distortion", saved("lens.txt", text).string());
+}
+
 void ome(std::string_view text) {
   constexpr Index pages = 12;
   io::AxisChoice choice("stack.tif", "image=0,c=0");
@@ -167,6 +173,7 @@ const std::map<std::string, Target>& targets() {
       {"zarr3", [](std::string_view bytes) { zarr(3, bytes); }},
       {"ome", ome},
       {"chunk", chunk},
+      {"distortion", distortion},
       {"nikon", [](std::string_view bytes) { scan("scan.xtekct", bytes); }},
       {"bruker", [](std::string_view bytes) { scan("scan_.log", bytes); }},
       {"zeiss", [](std::string_view bytes) { scan("stack.txrm", bytes); }}};

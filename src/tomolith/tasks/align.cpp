@@ -11,6 +11,7 @@
 #include "tomolith/io/output.hpp"
 #include "tomolith/io/picture.hpp"
 #include "tomolith/tasks/alignment_file.hpp"
+#include "tomolith/tasks/corrections.hpp"
 #include "tomolith/tasks/scan_geometry.hpp"
 #include "tomolith/tasks/slab.hpp"
 #include "tomolith/tomo/angles.hpp"
@@ -212,7 +213,7 @@ AlignReport align(const Scan& scan, const AlignCommandOptions& options, const Ou
   const Stopwatch clock;
   const std::shared_future<Device> opening = validated(options).resources.open();
   check_outputs(options, output);
-  const Sinograms sinograms(scan, false, monitor);
+  const Sinograms sinograms = screened_views(scan, options.resources, monitor);
   const Device& device = opening.get();
   AlignReport report{{sinograms.shape(), device.info().name},
                      align_scan(sinograms, options, device, monitor)};

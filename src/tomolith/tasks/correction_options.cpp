@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/core/json_limits.hpp"
 #include "tomolith/correct/beam.hpp"
 #include "tomolith/correct/outliers.hpp"
 #include "tomolith/correct/phase.hpp"
@@ -36,7 +37,7 @@ std::string discorpy_numbers(const io::Path& path) {
   std::vector<std::string> numbers;
   if (text.find('{') != std::string::npos) {
     try {
-      const auto file = nlohmann::json::parse(text);
+      const auto file = nlohmann::json::parse(within_json_limits(text));
       auto list = file.at("list_fact").get<std::vector<double>>();
       list.insert(list.begin(), {file.at("xcenter").get<double>(), file.at("ycenter").get<double>()});
       return fmt::format("{}", fmt::join(list, ","));

@@ -33,6 +33,11 @@ void settle_corrections(const Sinograms& raw, CorrectionOptions& options);
 Sinograms with_pixels_corrected(const Sinograms& raw, const CorrectionOptions& options,
                                 const ResourceOptions& resources, Monitor& monitor);
 
+/// For a command that takes no corrections: only outlying flats and darks are left out.
+inline Sinograms screened_views(Scan scan, const ResourceOptions& resources, Monitor& monitor) {
+  return with_pixels_corrected(Sinograms(std::move(scan), false, monitor), {}, resources, monitor);
+}
+
 /// With the others too: stripes, phase and beam hardening.
 Sinograms with_views_corrected(const Sinograms& views, const CorrectionOptions& options, double center,
                                Monitor& monitor);

@@ -11,6 +11,7 @@
 #include "tomolith/core/version.hpp"
 #include "tomolith/io/output.hpp"
 #include "tomolith/io/page.hpp"
+#include "tomolith/tasks/corrections.hpp"
 #include "tomolith/tasks/cuts.hpp"
 #include "tomolith/tasks/settings.hpp"
 #include "tomolith/tasks/transcript.hpp"
@@ -107,8 +108,8 @@ void add_center(io::Page& page, const Sinograms& sinograms, SelectionOptions sel
 
 /// A plan's own views keep the shifts that its geometry takes up.
 Sinograms searched_views(const Scan& scan, const ReconOptions& settled) {
-  return Sinograms(scan, settled.invert, Monitor::silent())
-      .with_setup(settled.setup)
+  const Sinograms raw = Sinograms(scan, settled.invert, Monitor::silent()).with_setup(settled.setup);
+  return with_pixels_corrected(raw, settled.corrections, settled.resources, Interruptible::monitor())
       .aligned_by(*settled.known_alignment);
 }
 
