@@ -291,6 +291,7 @@ TEST_P(Reconstruction, GriddingKeepsToItsPrecisionOnAnyScan) {
       const std::vector<float> volume = to_host(fbp(to_device(device, data, geometry.projection_shape()),
                                                     geometry, {{Filter::ramp}, precision, true, 0, true}));
       std::vector<float> found;
+      found.reserve(voxels.size());
       for (const Index voxel : voxels) found.push_back(volume[voxel]);
       EXPECT_LT(relative_error(found, std::vector<float>(truth.begin(), truth.end())), bound)
           << views << " views";
@@ -326,6 +327,24 @@ TEST_P(Reconstruction, GriddingSolvesTheUnevenProblemAndKeepsSlicesApart) {
   fill(data.part(0, {1, 1, 9}), NAN);
   plan.run(data, volume);
   EXPECT_EQ(to_host(volume.frames(1, 18)), rest);
+}
+
+TEST(Gridding, FollowsShiftedViewsAndMirroredColumns) {
+  const std::vector<double> angles = even_angles(120, pi);
+  const std::vector<float> jitter = noise(120, 5);
+  const std::vector<double> shifts(jitter.begin(), jitter.end());
+  std::vector<float> values;
+  for (std::size_t view = 0; view < angles.size(); ++view)
+    std::ranges::copy(integrals(inserts(25), {angles[view]}, {1, 65, 1, 33.3 + shifts[view]}),
+                      std::back_inserter(values));
+  const Geometry shifted = Geometry::parallel(angles, {1, 65, 1, 33.3}).shift_content(shifts);
+  const Array<float> data = to_device(Device::cpu(), values, shifted.projection_shape());
+  EXPECT_LT(
+      relative_error(to_host(fbp(data, shifted, {.gridding = true})), voxels(inserts(25), shifted.volume())),
+      0.075);
+  for (const Geometry& geometry : {shifted, shifted.flip_columns()})
+    EXPECT_LT(relative_error(to_host(fbp(data, geometry, {.gridding = true})), to_host(fbp(data, geometry))),
+              0.02);
 }
 
 TEST(Gridding, RefusesWhatItCannotDo) {
