@@ -61,8 +61,10 @@ def test_padding_spares_a_solver_its_bright_rim():
     scan = scan_of(scenes.inserts(96), scenes.half_turn(90))
     truth = scenes.voxels(scenes.inserts(96), (1, 128, 128))
     options = {"method": "sart", "center": 63.5, "device": "cpu"}
-    assert scenes.error_in_circle(tl.reconstruct(scan, **options), truth) > 0.5
-    assert scenes.error_in_circle(tl.reconstruct(scan, padding=0.25, **options), truth) < 0.15
+    assert scenes.error_in_circle(tl.reconstruct(scan, padding=0, **options), truth) > 0.5
+    assert scenes.error_in_circle(tl.reconstruct(scan, **options), truth) < 0.15
+    inside = scan_of(scenes.inserts(62), scenes.half_turn(90))
+    assert np.array_equal(tl.reconstruct(inside, **options), tl.reconstruct(inside, padding=0, **options))
 
 
 def test_padded_views_are_what_the_filter_sees(device):

@@ -9,6 +9,7 @@
 
 #include "tomolith/core/error.hpp"
 #include "tomolith/tasks/corrections.hpp"
+#include "tomolith/tasks/recon_padding.hpp"
 #include "tomolith/tasks/recon_views.hpp"
 #include "tomolith/tasks/scan_geometry.hpp"
 #include "tomolith/tasks/stream.hpp"
@@ -136,8 +137,10 @@ Sinograms settle(const Sinograms& sinograms, ReconOptions& options, Monitor& mon
   if (options.slab.x_tilt && needs_frame(sinograms))
     throw InputError("--x-tilt levels a slab only in a level parallel beam");
 
-  return with_views_corrected(prepared_views(even.with_setup(options.setup), options, monitor),
-                              options.corrections, center, monitor);
+  const Sinograms prepared = prepared_views(even.with_setup(options.setup), options, monitor);
+  if (!is_analytic(options.method) && !options.fbp.padding)
+    options.fbp.padding = needed_padding(prepared, options, monitor);
+  return with_views_corrected(prepared, options.corrections, center, monitor);
 }
 
 /// `--size` and `--roi` are in raw pixels, whatever the voxels.

@@ -9,7 +9,7 @@ namespace tomolith {
 void declare_padding(Options& options, std::optional<double>& padding) {
   options.add("padding", padding, codec::real(0, 4),
               "How far the object may reach beyond each side of the detector, as a share of its width "
-              "(default: 0.5, and 0 for iterative methods)");
+              "(default: 0.5, and for iterative methods from the scan)");
 }
 
 Index PaddingOption::margin(Index columns) const {
