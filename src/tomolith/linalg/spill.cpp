@@ -1,6 +1,6 @@
 #include "tomolith/linalg/spill.hpp"
 
-#include <cstring>
+#include <algorithm>
 
 #include "tomolith/compute/backend.hpp"
 #include "tomolith/linalg/pinned_store.hpp"
@@ -27,11 +27,11 @@ bool move_directly(const Store& store, Shape shape, Index z, Index y, const View
 }  // namespace
 
 void HostStore::read(Index offset, Index count, std::byte* out) const {
-  std::memcpy(out, memory_.get() + offset, count);
+  std::copy_n(memory_.get() + offset, count, out);
 }
 
 void HostStore::write(Index offset, Index count, const std::byte* in) {
-  std::memcpy(memory_.get() + offset, in, count);
+  std::copy_n(in, count, memory_.get() + offset);
 }
 
 std::shared_ptr<Store> make_host_store(Index bytes) {
