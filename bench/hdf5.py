@@ -3,7 +3,8 @@
     python bench/hdf5.py [--threads 1,4,16] [--filters gzip,lzf,lz4,bitshuffle,blosc,zstd] [--views 128]
 
 Tomolith's time is the reading that `tomolith convert` reports, and h5py's that of one call. Both fill arrays that are
-ready, with the file's own type. Filters other than gzip and LZF need hdf5plugin, to write the file.
+ready, with the file's own type. `convert` writes meanwhile, which takes cores from it unless there are twice as many as
+threads. Filters other than gzip and LZF need hdf5plugin, to write the file.
 """
 
 import argparse
