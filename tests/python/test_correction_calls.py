@@ -161,6 +161,15 @@ def test_a_polynomial_undoes_the_hardening_of_two_energies(device):
     assert error(tl.correct(np.exp(-hardened), beam_hardening=terms, **scan)[0], lines) < 1e-3
 
 
+def test_rounding_does_not_move_the_rings(device):
+    random = np.random.default_rng(7)
+    lines = integrals(inserts(14), half_turn(21), 9, 37) + random.normal(0, 0.03, (9, 37))
+    one, other = (
+        tl.remove_rings(lines + random.normal(0, 6e-8, (21, 1, 1)), device=device) for _ in range(2)
+    )
+    assert error(one, other) < 1e-5
+
+
 def test_tasks_agree_with_recon(device):
     random = np.random.default_rng(7)
     lines = integrals(inserts(14), half_turn(21), 9, 37) + random.normal(0, 0.03, (9, 37))

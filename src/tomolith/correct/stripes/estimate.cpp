@@ -231,6 +231,21 @@ class Search {
   double center_;
 };
 
+/// Bounds how fast the offset follows the value, from the middle band outwards. Otherwise rounding would
+/// choose among the offsets of bands that coincide.
+void limit_slopes(const std::vector<Profile>& bands, std::vector<Profile>& offsets) {
+  constexpr double steepest = 1.5;
+  const auto follow = [&](Index band, Index inner) {
+    for (std::size_t x = 0; x < bands[band].size(); ++x) {
+      const double most = steepest * std::abs(bands[band][x] - bands[inner][x]);
+      offsets[band][x] = std::clamp(offsets[band][x], offsets[inner][x] - most, offsets[inner][x] + most);
+    }
+  };
+  const Index middle = std::ssize(bands) / 2;
+  for (Index band = middle + 1; band < std::ssize(bands); ++band) follow(band, band - 1);
+  for (Index band = middle - 1; band >= 0; --band) follow(band, band + 1);
+}
+
 }  // namespace
 
 Estimate estimate(Columns columns, Index size, double center) {
@@ -268,6 +283,7 @@ Estimate estimate(Columns columns, Index size, double center) {
       offsets[x] = common[x] + std::clamp(offsets[x], -most, most);
     }
   }
+  limit_slopes(columns.bands, found.offsets);
   return found;
 }
 
