@@ -41,6 +41,15 @@ std::string program_text(const KernelCall& call) {
       entry_text);
 }
 
+/// PoCL 5 and 6 crash on optimised kernels with barriers, or silently give wrong results. 3.1 and 7.1 do not.
+bool breaks_barriers(cl_device_id device) {
+  const auto text = [&](cl_device_info name) {
+    return std::string(property<std::array<char, 1024>>(device, name).data());
+  };
+  const long major = std::strtol(text(CL_DRIVER_VERSION).c_str(), nullptr, 10);
+  return text(CL_DEVICE_VERSION).find("PoCL") != std::string::npos && major > 3 && major < 7;
+}
+
 }  // namespace
 
 cl_kernel build_kernel(const Context& context, const KernelCall& call) {
@@ -49,7 +58,9 @@ cl_kernel build_kernel(const Context& context, const KernelCall& call) {
   const auto program = own(
       [&](cl_int* status) { return clCreateProgramWithSource(context.context, 1, &source, nullptr, status); },
       clReleaseProgram);
-  if (clBuildProgram(program.get(), 1, &context.device, "-cl-std=CL1.2 -w", nullptr, nullptr) != CL_SUCCESS) {
+  const std::string flags = fmt::format(
+      "-cl-std=CL1.2 -w{}", call.is_group() && breaks_barriers(context.device) ? " -cl-opt-disable" : "");
+  if (clBuildProgram(program.get(), 1, &context.device, flags.c_str(), nullptr, nullptr) != CL_SUCCESS) {
     std::size_t size = 0;
     check(clGetProgramBuildInfo(program.get(), context.device, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size));
     std::string log(size, '\0');
