@@ -17,7 +17,11 @@ def device_names():
 
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames:
-        metafunc.parametrize("device", device_names())
+        slow = [pytest.mark.slow] if metafunc.definition.get_closest_marker("slow_on_pocl") else []
+        devices = [
+            pytest.param(name, marks=slow if name.startswith("opencl") else []) for name in device_names()
+        ]
+        metafunc.parametrize("device", devices)
 
 
 @pytest.fixture(autouse=True)

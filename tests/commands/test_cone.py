@@ -170,6 +170,7 @@ def test_a_cylinder_is_flat_and_the_weighting_is_reported(changes, weighting):
 
 @pytest.mark.parametrize("name", ["cone", "turned", "helix", "cone-laminography"])
 @pytest.mark.heavy
+@pytest.mark.slow_on_pocl
 def test_slabs_devices_and_partial_runs_give_the_same_volume(name, device):
     simulate(SCANNERS[name], phantom="inserts", radius=20)
     options = {"center": SCANNERS[name].center or 30, "device": device, "precision": "exact"}

@@ -106,6 +106,7 @@ def without_object_move(shifts, degrees):
 
 @pytest.mark.parametrize("name", ["cone", "cone-laminography"])
 @pytest.mark.heavy
+@pytest.mark.slow_on_pocl
 def test_shifts_are_found_and_undone(name, device):
     shifts = without_object_move(np.random.default_rng(1).normal(0, 1.5, (60, 2)), arc(60))
     still = replace(SCANNERS[name], degrees=arc(60), rows=41, columns=49, center=25.3, center_row=None)

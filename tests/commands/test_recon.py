@@ -33,6 +33,7 @@ def scan():
 @pytest.mark.parametrize(
     ("options", "bound"), [({}, 0.075), ({"method": "sart", "iterations": 10, "nonneg": True}, 0.06)]
 )
+@pytest.mark.slow_on_pocl
 def test_the_uneven_problem_with_its_center_unknown(device, options, bound):
     degrees = np.random.default_rng(1).permutation(180 * (np.arange(211) / 211) ** 1.3)
     write_counts("scan.h5", integrals(inserts(50), degrees, 19, 131, 71.25), degrees)
@@ -43,6 +44,7 @@ def test_the_uneven_problem_with_its_center_unknown(device, options, bound):
 
 @every_method
 @pytest.mark.parametrize("columns", [64, 65])
+@pytest.mark.slow_on_pocl
 def test_a_bead_keeps_its_place_when_binned(device, method, columns):
     place = np.array([9.3, -6.1, 1.2])
     write_counts("scan.h5", integrals([(*place, 7, 0.05)], half_turn(64), 22, columns), half_turn(64))
@@ -103,6 +105,7 @@ def test_an_option_that_the_method_would_ignore_is_refused(scan):
     ],
     ids=str,
 )
+@pytest.mark.slow_on_pocl
 def test_the_budget_does_not_change_the_volume(device, extra):
     write_counts("scan.h5", integrals(inserts(70), half_turn(120), 37, 161), half_turn(120))
     options = {"center": 80, "pixel_size": "1mm", "device": device, **extra}

@@ -37,6 +37,7 @@ def few_views(rows=5):
     ],
     ids=str,
 )
+@pytest.mark.slow_on_pocl
 def test_few_views_need_no_settings(device, options):
     truth = voxels(inserts(55), (5, 129, 129))
     plain = error_in_circle(recon(few_views(), center=64), truth)

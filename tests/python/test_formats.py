@@ -126,6 +126,7 @@ def test_a_virtual_dataset_without_an_end_needs_the_sources_of_all_its_frames(is
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:os.fork")
 def test_a_forked_reader_leaves_the_chunks_that_its_parent_keeps_alone():
     with h5py.File("a.h5", "w") as file:
         file.create_dataset("a", data=counts(shape=(24, 4, 5)), chunks=(1, 4, 5), compression="gzip")
@@ -133,11 +134,11 @@ def test_a_forked_reader_leaves_the_chunks_that_its_parent_keeps_alone():
     stack[:8, 0]
     context = multiprocessing.get_context("fork")
     has_read = context.Event()
-    child = context.Process(target=lambda: (has_read.wait(), stack[16:, 0]))
+    child = context.Process(target=lambda: (has_read.wait(), stack[16:, 0]), daemon=True)
     child.start()
     stack[8:16, 0]
     has_read.set()
-    child.join()
+    child.join(60)
     assert child.exitcode == 0
     assert_array_equal(stack, counts(shape=(24, 4, 5)))
 

@@ -35,7 +35,7 @@ Buffer buffer(const Device& queue, Shape shape) { return std::make_shared<Array<
 void overlap(const Device& device, Index count, const auto& load, const auto& compute, Index stores,
              const auto& store) {
   Monitor& monitor = Interruptible::monitor();
-  const auto start = [&](std::size_t number, auto step) {
+  const auto start = [&](std::size_t number, const auto& step) {
     return std::async(std::launch::async, [queue = device.sibling(number), step, &monitor] {
       const Interruptible scope(monitor);
       Buffer result = step(queue);
