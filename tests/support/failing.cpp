@@ -28,8 +28,9 @@ bool is_turn_of(std::string_view kind) {
   static const std::string_view chosen = std::getenv("FAILING_KIND");
   static const long turn = std::strtol(std::getenv("FAILING_AT"), nullptr, 10);
   if (!has_started || kind != chosen) return false;
+  const long call = ++calls;
   // A pool that is refused an array frees what it can and asks again.
-  return ++calls == turn || (kind == "array" && turn > 0 && calls > turn);
+  return call == turn || (kind == "array" && turn > 0 && call > turn);
 }
 
 /// Any call to the files is also a moment for a kill.

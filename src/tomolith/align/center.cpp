@@ -141,7 +141,7 @@ double confidence(const Peak& peak, const Estimate& estimate) {
 Center find_center(View<const float> projections, std::span<const double> angles, Monitor& monitor) {
   validate(projections, angles);
   const Index columns = projections.shape().x;
-  const Center unknown{std::max<Index>(columns - 1, 0) / 2.0, 0};
+  Center unknown{std::max<Index>(columns - 1, 0) / 2.0, 0};
   if (projections.size() == 0) return unknown;
   const Transform transform(projections.device(), columns);
   const std::vector<Octave> octaves = Octave::all(transform);

@@ -105,8 +105,7 @@ Center search_center(const Sinograms& sinograms, const SelectionOptions& selecti
   raw.row_bin = raw.column_bin = 1;
   const Shape shape = raw.shape();
   const Index count = std::min(shape.y, std::clamp<Index>(search_samples / (shape.z * shape.x), 2, 8));
-  const Center middle =
-      search_in(sinograms, raw, {{(shape.y - count) / 2, (shape.y + count) / 2}}, cpu, monitor);
+  Center middle = search_in(sinograms, raw, {{(shape.y - count) / 2, (shape.y + count) / 2}}, cpu, monitor);
   if (middle.confidence >= Center::trusted || count == shape.y) return middle;
   std::vector<Range> spread;
   spread.reserve(count);

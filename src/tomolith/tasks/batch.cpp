@@ -108,7 +108,8 @@ void read_ahead(const ReconPlan& plan, const std::atomic<bool>& is_needed) {
   std::vector<std::byte> frame(rows.size() * shape.x * size_of(views.info().type));
   Index room = free_host_memory() / 3;
   for (const Index view : plan.selection.views) {
-    if (is_needed || (room -= std::ssize(frame)) < 0) return;
+    room -= std::ssize(frame);
+    if (is_needed || room < 0) return;
     views.read({&view, 1}, rows, {0, shape.x}, frame.data());
   }
 }

@@ -60,7 +60,7 @@ std::optional<double> needed_padding(const Sinograms& views, const ReconOptions&
   PartMonitor quiet(monitor, 0, 0);
   const std::vector<double> profile =
       mean_profile(views, selection, Device::cpu(options.resources.threads), quiet);
-  const auto edge_from = [&](auto first) {
+  const auto edge_from = [&](const auto& first) {
     return std::accumulate(first, first + edge_columns, 0.0) / edge_columns;
   };
 
@@ -70,7 +70,7 @@ std::optional<double> needed_padding(const Sinograms& views, const ReconOptions&
   const double edge = std::max(left > 0.8 * reach ? edge_from(profile.begin()) : 0,
                                width - left > 0.8 * reach ? edge_from(profile.rbegin()) : 0);
   const double share = edge / std::ranges::max(profile);
-  if (!(edge > 0 && share > least_edge)) return {};
+  if (edge <= 0 || share <= least_edge) return {};
   const double margin = reach / std::sqrt(1 - std::min(share * share, 0.99)) - reach;
   const double padding = std::min(std::clamp(margin / width, least_padding, most_padding),
                                   room_for_margin(views, *options.center.column, reach) / width);

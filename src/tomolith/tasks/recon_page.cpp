@@ -62,9 +62,8 @@ Chart histogram(std::span<const Panel> cuts, std::array<double, 2> window) {
 }
 
 void add_volume(io::Page& page, const Reader& volume, const Device& cpu) {
-  std::vector<Panel> cuts;
-  for (int axis = 0; axis < (volume.info().shape.z > 1 ? 3 : 1); ++axis)
-    cuts.push_back(middle_cut(volume, axis, cpu));
+  std::vector<Panel> cuts(volume.info().shape.z > 1 ? 3 : 1);
+  for (int axis = 0; axis < std::ssize(cuts); ++axis) cuts[axis] = middle_cut(volume, axis, cpu);
   const std::array window = automatic_window(cuts);
   page.heading("Volume");
   page.paragraph(fmt::format("Black is {:.3g} and white {:.3g}, per {}.", window[0], window[1],
