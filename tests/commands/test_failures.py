@@ -1,6 +1,7 @@
 import os
 import pty
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -50,6 +51,13 @@ def test_a_cut_off_file_is_refused(scan, name):
     run("convert", scan, output=name)
     os.truncate(name, Path(name).stat().st_size // 2)
     assert name in refusal("recon", name, output="v.tif", values="counts")
+
+
+@pytest.mark.parametrize("name", ["recon", "convert"])
+def test_an_output_never_replaces_the_flats(scan, name):
+    shutil.copy(scan, "flats.h5")
+    flats = "flats.h5:/exchange/data_white"
+    assert "is an input" in refusal(name, scan, flats=flats, output="flats.h5", overwrite=True)
 
 
 def test_an_unsupported_file_is_refused():

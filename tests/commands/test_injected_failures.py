@@ -15,6 +15,11 @@ pytestmark = pytest.mark.heavy
 JOBS = {
     "hdf5": ("scan.h5", "out/v.h5", {}),
     "tiff": ("scan.tif", "out/slices", {"values": "counts", "center": 16}),
+    "zarr": (
+        "scan.h5",
+        "out/v.zarr",
+        {"values": "counts", "center": 16, "rings": "full", "dtype": "uint8"},
+    ),
     "solver": ("scan.npy", "out/v.tif", {"values": "counts", "center": 16, "method": "tv", "iterations": 2}),
 }
 KINDS = ["object", "array", "thread", "read", "write", "kill"]

@@ -10,6 +10,7 @@
 #include "tomolith/tasks/catalogue/files.hpp"
 #include "tomolith/tasks/output_stack.hpp"
 #include "tomolith/tasks/run.hpp"
+#include "tomolith/tasks/scan_files.hpp"
 #include "tomolith/tasks/settings.hpp"
 
 namespace tomolith {
@@ -154,6 +155,7 @@ ReconReport reconstruct_remotely(const Scan& scan, const ReconOptions& given,
 ReconReport reconstruct_remotely(const Scan& scan, const ReconOptions& options,
                                  const std::filesystem::path& connection, const OutputOptions& output,
                                  Monitor& monitor) {
+  require_apart_from(scan, {output.path});
   require_writable(output);
   std::shared_ptr<OutputStack> volume;
   const auto open = [&](const Items& items) {

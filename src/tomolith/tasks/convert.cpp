@@ -6,6 +6,7 @@
 #include "tomolith/correct/flat_field.hpp"
 #include "tomolith/io/scan_setup.hpp"
 #include "tomolith/tasks/output_stack.hpp"
+#include "tomolith/tasks/scan_files.hpp"
 #include "tomolith/tasks/scan_geometry.hpp"
 
 namespace tomolith {
@@ -93,6 +94,7 @@ Metadata selected_metadata(Metadata metadata, Shape shape, const SelectionOption
 
 Report convert(const Scan& scan, const SelectionOptions& options, const ResourceOptions& resources,
                const OutputOptions& output, Monitor& monitor) {
+  require_apart_from(scan, {output.path});
   // Without angles, a single image is just that, and no sinogram.
   const auto& stack = scan.metadata.angles.empty() && !scan.flats ? scan.stack : scan.projections;
   for (const std::string& note : stack == scan.projections ? scan.notes : stack->notes()) monitor.note(note);

@@ -4,6 +4,7 @@
 #include "tomolith/io/format.hpp"
 #include "tomolith/tasks/output_stack.hpp"
 #include "tomolith/tasks/recon_parts.hpp"
+#include "tomolith/tasks/scan_files.hpp"
 #include "tomolith/tasks/settings.hpp"
 #include "tomolith/tasks/shared_output.hpp"
 
@@ -67,6 +68,7 @@ ReconReport PlannedRecon::run(const std::shared_future<std::vector<Device>>& dev
                                             : Range{0, ranks.is_first() ? plan->layout.shape().z : 0};
   StackInfo info = plan->output();
   const Scan& scan = plan->sinograms.scan();
+  require_apart_from(scan, {output.path});
   ReconRequest(scan.path, scan.options, given, output.encoding).record(info);
   OutputStack writer(output, info, plan->numbering(), given.resources, monitor, own);
   if (ranks.is_first()) given.files.check_plot(output.overwrite);

@@ -13,6 +13,7 @@
 #include "tomolith/io/page.hpp"
 #include "tomolith/tasks/corrections.hpp"
 #include "tomolith/tasks/cuts.hpp"
+#include "tomolith/tasks/scan_files.hpp"
 #include "tomolith/tasks/settings.hpp"
 #include "tomolith/tasks/transcript.hpp"
 
@@ -168,7 +169,7 @@ ReconReport with_page(const PageOptions& page, const Scan& scan, const ReconOpti
   if (const std::string ending = io::extension_of(page.report); ending != ".html" && ending != ".htm")
     throw InputError(
         fmt::format("--report {}: a report is a web page; end its name with .html", page.report));
-  io::require_distinct({scan.path}, {output.path, page.report});
+  require_apart_from(scan, {output.path, page.report});
   io::Output(page.report, 0, output.overwrite);  // NOLINT(bugprone-unused-raii): it is a trial.
 
   const Stopwatch clock;

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <cmath>
+#include <cstdio>
 #include <mutex>
 
 #include "tomolith/io/chunks.hpp"
@@ -216,7 +217,12 @@ class PyramidWriter final : public FrameWriter {
     require_replaceable(store_, overwrite_);
     const Temporary old(store_.parent_path(), target(), 0);
     if (std::error_code ignored; fs::exists(store_, ignored)) move_into_place(store_, old.path(), true);
-    if (!move_into_place(staging_.path(), store_, false)) fail_existing(target());
+    try {
+      if (!move_into_place(staging_.path(), store_, false)) fail_existing(target());
+    } catch (...) {
+      std::rename(old.path().c_str(), store_.c_str());
+      throw;
+    }
   }
 
   Path store_;
