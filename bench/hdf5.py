@@ -9,9 +9,7 @@ threads. Filters other than gzip and LZF need hdf5plugin, to write the file.
 
 import argparse
 import importlib
-import json
 import os
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -19,6 +17,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+from run import tomolith
 
 SIDE = 1024
 BUILT_IN = {"gzip": {"compression": "gzip", "shuffle": True}, "lzf": {"compression": "lzf", "shuffle": True}}
@@ -48,17 +47,8 @@ def h5py_seconds(path: Path) -> float:
 
 
 def our_seconds(path: Path, threads: int) -> float:
-    words = [
-        "convert",
-        path,
-        "-o",
-        path.with_suffix(".npy"),
-        f"--threads={threads}",
-        "--overwrite",
-        "--json",
-        "--quiet",
-    ]
-    return float(json.loads(subprocess.check_output(["tomolith", *map(str, words)]))["timings"]["read"])
+    result = tomolith("convert", path, "-o", path.with_suffix(".npy"), f"--threads={threads}", "--overwrite")
+    return float(result["timings"]["read"])
 
 
 def compare(path: Path, views: int, threads: list[int]) -> str:

@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/core/grid.hpp"
 #include "tomolith/tasks/axis_cone.hpp"
 #include "tomolith/tasks/scan_geometry.hpp"
 #include "tomolith/tomo/angles.hpp"
@@ -145,7 +146,7 @@ Center settle_center(const Sinograms& sinograms, const SelectionOptions& selecti
         1,
         {},
         fitting_direction(sinograms, widest_selection(sinograms, selection), *choice.column, cpu, monitor)};
-  const double middle = static_cast<double>(sinograms.shape().x - 1) / 2;
+  const double middle = middle_of(sinograms.shape().x);
   const double stored = choice.search ? middle : scan.center.value_or(middle);
 
   SelectionOptions wide = widest_selection(sinograms, selection);

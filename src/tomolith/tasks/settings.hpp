@@ -26,7 +26,6 @@ std::string value_of(const Settings& settings, std::string_view name);
 
 /// A reconstruction as it was asked for, before anything was derived from the scan.
 struct ReconRequest {
-  ReconRequest() = default;
   ReconRequest(const std::filesystem::path& its_scan, const ScanOptions& input, const ReconOptions& recon,
                const EncodingOptions& encoding);
   /// That of a volume. It is empty if none was recorded.

@@ -4,8 +4,10 @@
 
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "tomolith/core/error.hpp"
+#include "tomolith/core/statistics.hpp"
 #include "tomolith/linalg/map.hpp"
 #include "tomolith/linalg/sparse_operator.hpp"
 #include "tomolith/tomo/ultrasound.kernel.hpp"
@@ -200,9 +202,7 @@ double typical_speed(std::span<const SoundPath> paths, std::span<const double> t
     if (checked[i] > 0 && length_of(paths[i]) > 0) speeds.push_back(length_of(paths[i]) / checked[i]);
   }
   if (speeds.empty()) throw InputError("no path has both a length and a time of flight");
-  const auto middle = speeds.begin() + std::ssize(speeds) / 2;
-  std::ranges::nth_element(speeds, middle);
-  return *middle;
+  return median(std::move(speeds));
 }
 
 template <class T>

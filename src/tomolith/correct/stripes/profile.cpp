@@ -4,6 +4,9 @@
 #include <cmath>
 #include <functional>
 #include <span>
+#include <utility>
+
+#include "tomolith/core/statistics.hpp"
 
 namespace tomolith::stripes {
 namespace {
@@ -78,10 +81,8 @@ Profile running_median(const Profile& profile, Index window) {
 double noise_of(const Profile& profile) {
   Profile sizes = differences(differences(differences(profile)));
   for (double& size : sizes) size = std::abs(size);
-  const auto middle = sizes.begin() + std::ssize(sizes) / 2;
-  std::ranges::nth_element(sizes, middle);
-  return std::max(
-      {1.4826 * *middle / std::sqrt(20.0), 1e-6 * spread(profile, 0, std::ssize(profile)), 1e-60});
+  return std::max({1.4826 * median(std::move(sizes)) / std::sqrt(20.0),
+                   1e-6 * spread(profile, 0, std::ssize(profile)), 1e-60});
 }
 
 std::vector<Gap> gaps_of(const Marks& marks) {

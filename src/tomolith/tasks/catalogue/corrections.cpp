@@ -7,6 +7,7 @@
 
 #include "tomolith/compute/elementwise.hpp"
 #include "tomolith/core/error.hpp"
+#include "tomolith/core/grid.hpp"
 #include "tomolith/correct/beam.hpp"
 #include "tomolith/correct/flat_field.hpp"
 #include "tomolith/tasks/catalogue/catalogue.hpp"
@@ -82,7 +83,7 @@ struct RemoveRings : RingOptions {
 
   Stage prepare(Inputs in) const {
     const Shape shape = real_shape(in);
-    const Stripes stripes = settled(center.value_or(static_cast<double>(shape.x - 1) / 2));
+    const Stripes stripes = settled(center.value_or(middle_of(shape.x)));
     const auto on_projections = [=](Batches from, const View<float>& out) {
       for (Index first = 0; first < out.shape().z; first += shape.z) {
         copy_finite(from[0].frames(first, shape.z), out.frames(first, shape.z));
@@ -167,9 +168,9 @@ struct Correct {
     const Selection selection(chosen, raw.shape());
     CorrectionOptions options = corrections;
     settle_corrections(raw, options);
-    const Sinograms views = with_views_corrected(
-        with_pixels_corrected(raw, options, resources, monitor), options,
-        raw.scan().metadata.center.value_or(static_cast<double>(raw.shape().x - 1) / 2), monitor);
+    const Sinograms views =
+        with_views_corrected(with_pixels_corrected(raw, options, resources, monitor), options,
+                             raw.scan().metadata.center.value_or(middle_of(raw.shape().x)), monitor);
     const Shape shape = selection.shape();
     const Items out{{1, shape.y, shape.x}, shape.z, false, described(raw, selection)};
     return {
